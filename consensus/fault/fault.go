@@ -37,6 +37,7 @@ const (
 const (
 	BadVersion      Kind = "version mismatch"
 	EphemeralParent Kind = "parent is ephemeral"
+	InvalidACL      Kind = "invalid ACL"
 	SessionExpired  Kind = "session expired"
 	SessionMoved    Kind = "session moved"
 )

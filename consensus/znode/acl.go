@@ -1,0 +1,174 @@
+package znode
+
+import (
+	"crypto/sha1" //nolint:gosec // the digest scheme is defined on SHA-1
+	"encoding/base64"
+	"iter"
+	"net/netip"
+	"slices"
+	"strings"
+	"unique"
+
+	"bigc/consensus/fault"
+)
+
+// Perms is a set of permissions, with ZooKeeper's bits.
+type Perms int32
+
+// The permissions. CreateChild and DeleteChild are checked on the parent.
+const (
+	Read Perms = 1 << iota
+	Write
+	CreateChild
+	DeleteChild
+	Admin
+	All = Read | Write | CreateChild | DeleteChild | Admin
+)
+
+// Grant is one entry of an ACL.
+type Grant struct {
+	Perms      Perms
+	Scheme, ID string
+}
+
+// Open is the ACL that lets anyone do anything.
+var Open = []Grant{{All, "world", "anyone"}}
+
+// Limits on what ACL checks must walk, far above real use.
+const (
+	MaxGrants      = 1024
+	maxDigests     = 64
+	maxCredentials = 1024
+)
+
+// Rank is a standing that ACLs do not express. Its numbers are stored.
+type Rank uint8
+
+// The ranks.
+const (
+	Client   Rank = iota // bound by ACLs
+	Operator             // passes every ACL
+	Cluster              // may also write the reserved paths
+)
+
+// Identity is what an ACL is checked against.
+type Identity struct {
+	Rank    Rank
+	Addr    netip.Addr
+	Digests []string
+}
+
+// Authenticate adds what credentials prove under scheme.
+func (who *Identity) Authenticate(scheme string, credentials []byte) error {
+	if scheme == "ip" {
+		return nil // the address is known already, and a client cannot claim another
+	}
+	if scheme != "digest" || len(credentials) > maxCredentials {
+		return fault.Unauthenticated
+	}
+	user, _, _ := strings.Cut(string(credentials), ":")
+	sum := sha1.Sum(credentials) //nolint:gosec // as above
+	digest := user + ":" + base64.StdEncoding.EncodeToString(sum[:])
+	if slices.Contains(who.Digests, digest) {
+		return nil
+	}
+	if len(who.Digests) == maxDigests {
+		return fault.Unauthenticated
+	}
+	who.Digests = append(who.Digests, digest)
+	return nil
+}
+
+func (who *Identity) may(perms Perms, list acl) bool {
+	if list == openACL || who.Rank >= Operator {
+		return true
+	}
+	for g := range list.grants() {
+		if g.Perms&perms != 0 && who.matches(g) {
+			return true
+		}
+	}
+	return false
+}
+
+func (who *Identity) matches(g Grant) bool {
+	switch g.Scheme {
+	case "world":
+		return true
+	case "digest":
+		return slices.Contains(who.Digests, g.ID)
+	case "ip":
+		return network(g.ID).Contains(who.Addr)
+	}
+	return false
+}
+
+// network reads an address or a CIDR range. Anything else is the invalid prefix.
+func network(id string) netip.Prefix {
+	if strings.Contains(id, "/") {
+		p, _ := netip.ParsePrefix(id)
+		return p
+	}
+	addr, _ := netip.ParseAddr(id)
+	return netip.PrefixFrom(addr, addr.BitLen())
+}
+
+// resolve checks an ACL that who asks for, drops repeats, and turns the scheme
+// "auth" into who's digests.
+func (who *Identity) resolve(asked []Grant) (_ acl, ok bool) {
+	if slices.Equal(asked, Open) {
+		return openACL, true
+	}
+	var grants []Grant
+	seen := map[Grant]bool{}
+	for _, g := range asked {
+		switch {
+		case seen[g]:
+		case g.Scheme == "auth" && len(who.Digests) > 0:
+			for _, digest := range who.Digests {
+				grants = append(grants, Grant{g.Perms, "digest", digest})
+			}
+		case g.Scheme == "world" && g.ID == "anyone",
+			g.Scheme == "digest" && strings.Count(strings.TrimRight(g.ID, ":"), ":") == 1,
+			g.Scheme == "ip" && network(g.ID).IsValid():
+			grants = append(grants, g)
+		default:
+			return acl{}, false
+		}
+		if seen[g] = true; len(grants) > MaxGrants {
+			return acl{}, false
+		}
+	}
+	return intern(grants), len(grants) > 0
+}
+
+// acl is an interned list of grants. Most znodes share a few ACLs, and each pays
+// one word. The zero value is the empty list.
+type acl struct{ head unique.Handle[aclCell] }
+
+type aclCell struct {
+	grant Grant
+	rest  acl
+}
+
+var openACL = intern(Open)
+
+func intern(grants []Grant) acl {
+	var list acl
+	for _, g := range slices.Backward(grants) {
+		list = acl{unique.Make(aclCell{g, list})}
+	}
+	return list
+}
+
+func (list acl) grants() iter.Seq[Grant] {
+	return func(yield func(Grant) bool) {
+		for rest := list; rest != (acl{}); {
+			cell := rest.head.Value()
+			if !yield(cell.grant) {
+				return
+			}
+			rest = cell.rest
+		}
+	}
+}
