@@ -2,6 +2,7 @@ package peer
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -106,4 +107,19 @@ func (b *Book) Changed() <-chan struct{} {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	return b.changed
+}
+
+// Await waits until ok holds, trying at every change. It is false if ctx ends first.
+func (b *Book) Await(ctx context.Context, ok func() bool) bool {
+	for {
+		changed := b.Changed()
+		if ok() {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return false
+		}
+	}
 }

@@ -1,0 +1,138 @@
+package group
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"bigc/consensus/fault"
+	"bigc/consensus/peer"
+	"bigc/consensus/state"
+	"bigc/consensus/trust"
+)
+
+// Call is what a handler on the leader knows of a request.
+type Call struct {
+	Caller trust.Caller
+	From   peer.ID // the front door that passed it on
+	Reign  *Reign
+}
+
+type request[Req any] struct {
+	Caller trust.Caller `cbor:"1,keyasint"`
+	Stamp  *stamp       `cbor:"2,keyasint,omitempty"`
+	Body   Req          `cbor:"3,keyasint"`
+}
+
+// Query names a call to the leader that is safe to repeat.
+type Query[Req, Resp any] string
+
+// Serve answers the query while this node leads. For a linearizable read, h calls
+// Sync first. It may wait for as long as it likes: ctx ends when the caller gives
+// up or the reign ends, and in the second case the next leader is asked.
+func (q Query[Req, Resp]) Serve(g *Group, h func(ctx context.Context, c Call, req Req) (Resp, error)) {
+	serve(g, string(q), func(ctx context.Context, c Call, req request[Req]) outcome {
+		return outcomeOf(h(ctx, c, req.Body))
+	})
+}
+
+// Do asks the leader, from any node, waiting through elections.
+func (q Query[Req, Resp]) Do(ctx context.Context, g *Group, caller trust.Caller, req Req) (Resp, error) {
+	return do[Req, Resp](ctx, g, string(q), request[Req]{Caller: caller, Body: req})
+}
+
+// Write names a call to the leader that commits one command. It applies at most
+// once, and a retry through a new leader gets the first result.
+type Write[Req, Resp any] string
+
+// Serve has decide turn each request into a command while this node leads. The
+// response is what the machine's Apply returns for it.
+func (w Write[Req, Resp]) Serve(g *Group, decide func(ctx context.Context, c Call, req Req) (cmd []byte, err error)) {
+	serve(g, string(w), func(ctx context.Context, c Call, req request[Req]) (o outcome) {
+		if req.Stamp == nil {
+			return outcomeOf(nil, fault.Invalid.Errorf("%s needs a stamp", w))
+		}
+		cmd, err := decide(ctx, c, req.Body)
+		if err != nil {
+			// The objection may be to what the first try itself did.
+			repeat := false
+			if g.View(func() { o, repeat = g.replica.ledger.prior(*req.Stamp) }); repeat {
+				return o
+			}
+			return outcomeOf(nil, err)
+		}
+		result, err := c.Reign.commit(ctx, cmd, *req.Stamp)
+		if err != nil {
+			return outcomeOf(nil, err)
+		}
+		return result.(outcome)
+	})
+}
+
+// Do stamps the write and sends it to the leader, from any node, waiting through
+// elections. After fault.Unavailable it may or may not have been applied.
+func (w Write[Req, Resp]) Do(ctx context.Context, g *Group, caller trust.Caller, req Req) (Resp, error) {
+	seq, floor := g.stamps.begin()
+	defer g.stamps.end(seq)
+	return do[Req, Resp](ctx, g, string(w), request[Req]{caller, &stamp{g.id, g.Boot, seq, floor}, req})
+}
+
+func serve[Req any](g *Group, name string, h func(context.Context, Call, request[Req]) outcome) {
+	method := peer.Method[request[Req], outcome](g.service(name))
+	method.Serve(g.Transport, func(ctx context.Context, from peer.ID, req request[Req]) (outcome, error) {
+		var reign *Reign
+		g.changed.await(ctx, func() bool { // a new leader is catching up
+			reign = g.currentReign()
+			return reign != nil || g.status.Load().Leader != g.id || g.life.Err() != nil
+		})
+		if reign == nil {
+			return outcome{}, fault.NotLeader.Errorf("node %s does not lead the %s group", g.Transport.Self().IP, g.Name)
+		}
+		ctx, cancel := reign.within(ctx)
+		defer cancel()
+		o := h(ctx, Call{req.Caller, from, reign}, req)
+		if o.Err != nil && (ctx.Err() != nil || reign.ctx.Err() != nil || errors.Is(o.Err, fault.NotLeader)) {
+			return outcome{}, reign.over()
+		}
+		return o, nil
+	})
+}
+
+func do[Req, Resp any](ctx context.Context, g *Group, name string, req request[Req]) (resp Resp, err error) {
+	method := peer.Method[request[Req], outcome](g.service(name))
+	var o outcome
+	err = g.atLeader(ctx, func(ctx context.Context, leader peer.ID) (err error) {
+		o, err = method.Call(ctx, g.Transport, leader, req)
+		return err
+	})
+	switch {
+	case err != nil:
+		return resp, err
+	case o.Err != nil:
+		return resp, o.Err
+	}
+	return resp, state.Decode(o.Body, &resp)
+}
+
+// stamper numbers this node's writes, and knows the oldest that is still open.
+type stamper struct {
+	mu    sync.Mutex
+	floor uint64
+	open  []bool // from floor on
+}
+
+func (s *stamper) begin() (seq, floor uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open = append(s.open, true)
+	return s.floor + uint64(len(s.open)) - 1, s.floor
+}
+
+func (s *stamper) end(seq uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open[seq-s.floor] = false
+	for len(s.open) > 0 && !s.open[0] {
+		s.open, s.floor = s.open[1:], s.floor+1
+	}
+}

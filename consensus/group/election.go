@@ -1,0 +1,124 @@
+package group
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
+
+	"bigc/consensus/peer"
+)
+
+const (
+	// Voters that see the leader's connection close stand in turn, this far apart,
+	// so that they do not split the vote.
+	campaignGap    = 40 * time.Millisecond
+	campaignRounds = 3
+	// A leader that cannot write keeps sending heartbeats, and would lead for ever.
+	stuckDisk = 5 * time.Second
+)
+
+// leadIfAlone spares a sole voter the election timeout. Raft's lock is held.
+func (g *Group) leadIfAlone() {
+	s := g.status.Load()
+	if s.Leader == 0 && len(s.Voters) == 1 && s.Voters[0] == g.id && g.raft.BasicStatus().RaftState == raft.StateFollower {
+		_ = g.raft.Campaign()
+	}
+}
+
+// suspect starts an election if the node whose connection has closed is the leader.
+// A crash closes them all at once. If the leader is in fact well, the other voters
+// refuse the pre-vote and nothing changes. Raft's lock is held.
+func (g *Group) suspect(gone peer.ID) {
+	s := g.status.Load()
+	others := slices.DeleteFunc(slices.Clone(s.Voters), func(id peer.ID) bool { return id == gone })
+	turn := slices.Index(others, g.id)
+	if s.Leader != gone {
+		return
+	}
+	if _ = g.raft.ForgetLeader(); turn < 0 {
+		return
+	}
+	g.wg.Go(func() {
+		wait := campaignGap/8 + time.Duration(turn)*campaignGap
+		for round := 0; round < campaignRounds && peer.Pause(g.life, wait); round++ {
+			g.drive(func() {
+				// A higher term means that a real election is under way, or over.
+				if now := g.status.Load(); now.Leader == 0 && now.Term == s.Term && !g.resigning {
+					_ = g.raft.Campaign()
+				}
+			})
+			wait = time.Duration(len(others)+1) * campaignGap
+		}
+	})
+}
+
+// forgetSilentLeader is for learners and removed nodes. They never stand for
+// election, so Raft would have them believe in their last leader for ever.
+func (g *Group) forgetSilentLeader() {
+	if g.silence++; g.silence > 2*electionTicks {
+		g.silence = 0
+		_ = g.raft.ForgetLeader() // means nothing to a leader
+	}
+}
+
+// Resign hands the lead to another voter, and takes it no more. It returns once
+// this node does not lead, has no one to hand over to, or ctx ends.
+func (g *Group) Resign(ctx context.Context) {
+	for {
+		changed, handing := g.Changed(), false
+		g.drive(func() {
+			g.resigning = true
+			leader := g.status.Load().Leader
+			// Between leaders, this node's vote may be needed.
+			handing = g.handOver(g.status.Load().Voters) || (leader == 0 && len(g.status.Load().Voters) > 2)
+		})
+		if !handing {
+			return
+		}
+		select {
+		case <-changed:
+		case <-time.After(tick):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// handOver starts to pass the lead to whichever candidate has most of the log, and
+// reports whether this node leads and found one. Raft's lock is held.
+func (g *Group) handOver(candidates []peer.ID) bool {
+	basic := g.raft.BasicStatus()
+	if basic.RaftState != raft.StateLeader {
+		return false
+	}
+	if basic.LeadTransferee != raft.None {
+		return true
+	}
+	var best, match uint64
+	g.raft.WithProgress(func(id uint64, kind raft.ProgressType, p tracker.Progress) {
+		if kind == raft.ProgressTypePeer && peer.ID(id) != g.id && slices.Contains(candidates, peer.ID(id)) &&
+			g.keepsUp(id, p) && p.Match > match {
+			best, match = id, p.Match
+		}
+	})
+	if best != raft.None {
+		g.raft.TransferLeader(best)
+	}
+	return best != raft.None
+}
+
+// keepsUp reports whether a follower is alive and about as far as the leader.
+func (g *Group) keepsUp(id uint64, p tracker.Progress) bool {
+	const slack = 64 // entries under way at any moment
+	node, _ := g.Transport.Book().Node(peer.ID(id))
+	return peer.ID(id) == g.id || (node.Alive && p.State == tracker.StateReplicate && p.Match+slack >= g.progress.index)
+}
+
+func (g *Group) leaveStuckDisk() {
+	if since := g.writingSince.Load(); since != 0 && time.Since(time.Unix(0, since)) > stuckDisk {
+		g.handOver(g.status.Load().Voters)
+	}
+}

@@ -1,0 +1,152 @@
+package group
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"time"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"bigc/consensus/fault"
+	"bigc/consensus/peer"
+)
+
+const (
+	maxQueuedMessages = 4096
+	linkBuffer        = 32 << 10
+	// Shorter than TCP's own retries, so a healed partition is noticed at once.
+	linkDialTimeout = 2 * time.Second
+)
+
+// send queues a message for its node. Raft copes with any loss. The lock is held.
+func (g *Group) send(m *pb.Message) {
+	to := peer.ID(m.GetTo())
+	out := g.links[to]
+	if out == nil {
+		out = newQueue[*pb.Message]()
+		g.links[to] = out
+		g.wg.Go(func() { g.runLink(to, out) })
+	}
+	if out.len() < maxQueuedMessages {
+		out.push(m)
+	}
+}
+
+// runLink writes messages to one node, dialling whenever it has no connection.
+func (g *Group) runLink(to peer.ID, out *queue[*pb.Message]) {
+	var (
+		open    = closedContext()
+		hangUp  context.CancelFunc
+		w       *bufio.Writer
+		scratch []byte
+	)
+	write := func(messages []*pb.Message) error {
+		if open.Err() != nil {
+			ctx, cancel := context.WithTimeout(g.life, linkDialTimeout)
+			defer cancel()
+			conn, err := g.Transport.DialPrompt(ctx, to, g.service("raft"))
+			if err != nil {
+				return err
+			}
+			open, hangUp = g.watchLink(conn)
+			w = bufio.NewWriterSize(conn, linkBuffer)
+		}
+		for _, m := range messages {
+			scratch = writeMessage(w, m, scratch)
+		}
+		err := w.Flush()
+		if err != nil {
+			hangUp()
+		}
+		return err
+	}
+	_ = out.serve(g.life, func(messages []*pb.Message) error {
+		if write(messages) != nil {
+			g.drive(func() { g.raft.ReportUnreachable(uint64(to)) })
+			peer.Pause(g.life, tick/2)
+		}
+		return nil
+	})
+}
+
+// watchLink returns a context that ends when the other side closes conn. Without it
+// the first message to a node that has restarted, often a vote, would be lost.
+func (g *Group) watchLink(conn net.Conn) (context.Context, context.CancelFunc) {
+	open, hangUp := context.WithCancel(g.life)
+	context.AfterFunc(open, func() { conn.Close() })
+	g.wg.Go(func() {
+		_, _ = io.Copy(io.Discard, conn)
+		hangUp()
+	})
+	return open, hangUp
+}
+
+func closedContext() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}
+
+// writeMessage returns the scratch space for the next call.
+func writeMessage(w *bufio.Writer, m *pb.Message, scratch []byte) []byte {
+	frame, err := proto.MarshalOptions{}.MarshalAppend(scratch[:0], m)
+	if err != nil {
+		panic(err) // Raft's messages have no field that can fail
+	}
+	peer.WriteFrame(w, frame)
+	if cap(frame) > 2<<20 {
+		return nil
+	}
+	return frame
+}
+
+func (g *Group) readMessage(r *bufio.Reader, from peer.ID, scratch []byte) (*pb.Message, error) {
+	frame, err := peer.ReadFrame(r, scratch)
+	if err != nil {
+		return nil, err
+	}
+	m := &pb.Message{}
+	if err := proto.Unmarshal(frame, m); err != nil {
+		return nil, err
+	}
+	// Followers pass some requests on to the leader under the first sender's name.
+	relayed := m.GetType() == pb.MsgProp || m.GetType() == pb.MsgReadIndex || m.GetType() == pb.MsgTransferLeader
+	if m.GetTo() != uint64(g.id) || (m.GetFrom() != uint64(from) && !relayed) {
+		return nil, fault.Invalid.Errorf("node %s sent a message from %x to %x", from, m.GetFrom(), m.GetTo())
+	}
+	return m, nil
+}
+
+// receive steps the messages of one node, all that have arrived under one lock.
+func (g *Group) receive(ctx context.Context, from peer.ID, conn net.Conn) {
+	defer context.AfterFunc(g.life, func() { conn.Close() })()
+	r, scratch := bufio.NewReaderSize(conn, linkBuffer), make([]byte, 2*linkBuffer)
+	var arrived []*pb.Message
+	for {
+		m, err := g.readMessage(r, from, scratch)
+		if err != nil || m.GetType() == pb.MsgSnap {
+			break
+		}
+		if arrived = append(arrived, m); r.Buffered() > 0 && len(arrived) < 64 {
+			continue
+		}
+		g.drive(func() {
+			if leader := g.status.Load().Leader; leader == from || leader == 0 {
+				g.silence = 0
+			}
+			for _, m := range arrived {
+				if m.GetType() != pb.MsgTimeoutNow || !g.resigning {
+					_ = g.raft.Step(m) // a dropped proposal is resent by its proposer
+				}
+			}
+		})
+		clear(arrived)
+		arrived = arrived[:0]
+	}
+	if ctx.Err() == nil {
+		g.drive(func() { g.suspect(from) })
+	}
+}

@@ -1,0 +1,129 @@
+package trust
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"bigc/consensus/fault"
+)
+
+// Socket is the client's end of a TCP connection.
+type Socket struct {
+	Client netip.AddrPort `cbor:"1,keyasint"`
+	Server netip.AddrPort `cbor:"2,keyasint"`
+}
+
+// Members is what the gate needs to know of the other hosts in the cluster.
+type Members interface {
+	// At reports whether a member has this address.
+	At(ip netip.Addr) bool
+	// Owner asks the member at the socket's client address to call Owner.
+	Owner(ctx context.Context, s Socket) (Caller, error)
+}
+
+// Gate decides who is behind a connection that brings no token.
+type Gate struct {
+	members Members
+	trusted []netip.Prefix
+	noise   *rate.Limiter // a stranger must not be able to fill the log
+}
+
+// NewGate returns a gate that admits users of this host and of other members, and
+// takes the word of hosts in the trusted networks.
+func NewGate(members Members, trusted []netip.Prefix) *Gate {
+	return &Gate{members: members, trusted: trusted, noise: rate.NewLimiter(rate.Every(time.Second), 20)}
+}
+
+// Identify names the user behind conn. Call it straight after accepting: once
+// the client has closed its end, the kernel no longer says whose it was.
+func (g *Gate) Identify(ctx context.Context, conn net.Conn) (Caller, error) {
+	s := SocketOf(conn)
+	caller, err := g.Who(ctx, s)
+	if err != nil {
+		g.Refused(s, err)
+	}
+	return caller, err
+}
+
+// Who is Identify for a port that has other ways in, and so logs for itself.
+func (g *Gate) Who(ctx context.Context, s Socket) (Caller, error) {
+	ip := s.Client.Addr()
+	caller, err := Owner(s)
+	switch {
+	case !errors.Is(err, errNoSocket) || s.sameHost():
+		return caller, err
+	case g.members.At(ip):
+		// A member's own word is never traded for a claim, even on a trusted network.
+		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+		defer cancel()
+		if caller, err = g.members.Owner(ctx, s); err != nil {
+			return Caller{}, fault.Unauthenticated.Errorf("the node on %s did not say who is calling: %v", ip, err)
+		}
+		return caller, nil
+	case g.trusts(ip):
+		return Caller{User: Nobody, Claimed: true}, nil
+	}
+	return Caller{}, stranger(ip)
+}
+
+// Admit checks only the host, for a port that demands a token of its own.
+func (g *Gate) Admit(conn net.Conn) error {
+	s := SocketOf(conn)
+	if ip := s.Client.Addr(); !s.sameHost() && !g.members.At(ip) && !g.trusts(ip) {
+		err := stranger(ip)
+		g.Refused(s, err)
+		return err
+	}
+	return nil
+}
+
+// Refused logs a refusal, since a stock client shows only a closed connection.
+func (g *Gate) Refused(s Socket, why error) {
+	// A port probe that has already hung up is not worth a line.
+	if !errors.Is(why, errNoSocket) && g.noise.Allow() {
+		slog.Warn("refused a client", "from", s.Client.Addr(), "port", s.Server.Port(), "why", why)
+	}
+}
+
+func (g *Gate) trusts(ip netip.Addr) bool {
+	return slices.ContainsFunc(g.trusted, func(p netip.Prefix) bool { return p.Contains(ip) })
+}
+
+func stranger(ip netip.Addr) error {
+	return fault.Unauthenticated.Errorf("%s is not in this cluster: set BIGC_TOKEN to a token from "+
+		"`bigc token create --user NAME`, join the host with `bigc serve --gateway`, or start the nodes with --trust %s",
+		ip, netip.PrefixFrom(ip, ip.BitLen()))
+}
+
+// SocketOf returns the client's end of an accepted TCP connection.
+func SocketOf(conn net.Conn) Socket {
+	plain := func(a net.Addr) netip.AddrPort {
+		tcp, _ := a.(*net.TCPAddr)
+		ap := tcp.AddrPort()
+		return netip.AddrPortFrom(ap.Addr().Unmap().WithZone(""), ap.Port())
+	}
+	return Socket{Client: plain(conn.RemoteAddr()), Server: plain(conn.LocalAddr())}
+}
+
+func (s Socket) sameHost() bool {
+	return s.Client.Addr().IsLoopback() || s.Client.Addr() == s.Server.Addr()
+}
+
+var errNoSocket = fmt.Errorf("%w: the kernel knows no such open connection", fault.Unauthenticated)
+
+// Owner asks this host's kernel which user owns s.
+func Owner(s Socket) (Caller, error) {
+	uid, err := socketUID(s)
+	if err != nil {
+		return Caller{}, err
+	}
+	return callerOf(uid)
+}
