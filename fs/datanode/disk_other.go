@@ -1,0 +1,12 @@
+//go:build !linux
+
+package datanode
+
+import (
+	"errors"
+	"os"
+)
+
+func writeBack(*os.File) error { return errors.ErrUnsupported }
+
+func diskSpace(string) (free, total uint64, err error) { return 0, 0, errors.ErrUnsupported }

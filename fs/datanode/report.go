@@ -1,0 +1,93 @@
+package datanode
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"bigc/consensus/peer"
+	"bigc/fs/namespace"
+)
+
+// What the NameNode can ask. Answers are hints, which it checks before it acts.
+const (
+	// Watch answers when there is news for a caller who knows the given Status,
+	// and after WatchPeriod at the latest.
+	Watch peer.Method[Status, News] = "datanode.watch"
+	// Inventory lists the next replicas after a block, in order; none at the end.
+	Inventory peer.Method[namespace.BlockID, []namespace.Replica] = "datanode.inventory"
+)
+
+// Status is how a DataNode is doing.
+type Status struct {
+	// Boot is different, and never 0, in each run of the process.
+	Boot uint64
+	Full bool
+}
+
+// News is the answer to Watch.
+type News struct {
+	Status
+	// Suspects are blocks whose replica a reader found damaged or missing.
+	Suspects []namespace.BlockID
+}
+
+const (
+	// WatchPeriod is the longest that Watch keeps silent.
+	WatchPeriod = 30 * time.Second
+
+	roomPeriod    = 2 * time.Second
+	inventoryPage = 10_000
+	maxSuspects   = 10_000
+)
+
+func (d *DataNode) watch(ctx context.Context, _ peer.ID, known Status) (News, error) {
+	for end := time.Now().Add(WatchPeriod); ctx.Err() == nil; {
+		news := News{Status{Boot: d.boot, Full: d.store.checkRoom() != nil}, d.suspects.take()}
+		if news.Status != known || len(news.Suspects) > 0 || time.Now().After(end) {
+			return news, nil
+		}
+		select {
+		case <-d.suspects.added:
+		case <-time.After(roomPeriod):
+		case <-ctx.Done():
+		}
+	}
+	return News{}, ctx.Err()
+}
+
+func (d *DataNode) inventory(_ context.Context, _ peer.ID, after namespace.BlockID) ([]namespace.Replica, error) {
+	return d.store.list(after, inventoryPage), nil
+}
+
+// suspects waits for the next Watch. One that is lost is found by the next read.
+type suspects struct {
+	mu     sync.Mutex
+	blocks map[namespace.BlockID]bool
+	added  chan struct{}
+}
+
+func (s *suspects) add(id namespace.BlockID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.blocks == nil {
+		s.blocks = map[namespace.BlockID]bool{}
+	}
+	if len(s.blocks) < maxSuspects {
+		s.blocks[id] = true
+	}
+	select {
+	case s.added <- struct{}{}:
+	default:
+	}
+}
+
+func (s *suspects) take() []namespace.BlockID {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	blocks := slices.Collect(maps.Keys(s.blocks))
+	s.blocks = nil
+	return blocks
+}

@@ -1,0 +1,192 @@
+package datanode
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"bigc/consensus/fault"
+	"bigc/fs/transfer"
+)
+
+// relay is this node's part in a write pipeline. One goroutine takes packets,
+// passes them on and stores them; another sends the acknowledgements back.
+type relay struct {
+	upstream   *transfer.Conn
+	downstream *transfer.Pipeline // nil on the last node
+	nodes      int                // in the pipeline, from this one on
+	draft      *draft
+	limit      int64
+	// stored carries each packet's outcome on this node to the acknowledger.
+	stored chan outcome
+}
+
+type outcome struct {
+	seq  int64
+	last bool
+	err  error
+}
+
+// maxUnacknowledged is above any known writer's window.
+const maxUnacknowledged = 128
+
+func (d *DataNode) serveWrite(ctx context.Context, conn *transfer.Conn) error {
+	var req transfer.WriteRequest
+	if err := conn.Receive(&req); err != nil {
+		return refuse(conn, err)
+	}
+	grant, err := d.admitWrite(req)
+	if err != nil {
+		return refuse(conn, err)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(ctx, conn.Close)()
+	replica := replicaOf(grant.Block, grant.Stamp)
+	claim, err := d.store.claim(ctx, replica.Block, replica.Stamp, cancel)
+	if err != nil {
+		return refuse(conn, err)
+	}
+	defer claim.release()
+
+	r := relay{upstream: conn, nodes: len(req.Targets) + 1, limit: grant.Limit, stored: make(chan outcome, maxUnacknowledged)}
+	if req.Stage == transfer.StageCreate {
+		r.draft, err = d.store.create(replica, req.Checksum)
+	} else {
+		r.draft, err = d.store.resume(req)
+	}
+	if err != nil {
+		return refuse(conn, err)
+	}
+	defer r.draft.close()
+	if len(req.Targets) > 0 {
+		if r.downstream, err = d.links.Write(ctx, req); err != nil {
+			return refuse(conn, err)
+		}
+	}
+	err = r.run()
+	if _, elsewhere := errors.AsType[*transfer.Break](err); err != nil && !elsewhere && !errors.Is(err, errWriterLeft) {
+		d.log.Warn("could not store a block", "block", replica.Block, "error", err)
+	}
+	return err
+}
+
+func (d *DataNode) admitWrite(req transfer.WriteRequest) (transfer.Grant, error) {
+	stamp := req.Stamp
+	if req.Stage == transfer.StageResume {
+		stamp = req.NewStamp
+	} else if req.Stage != transfer.StageCreate {
+		return transfer.Grant{}, fault.Unsupported.Errorf("pipeline stage %d is not supported", req.Stage)
+	}
+	grant, err := d.key.Check(req.Token, transfer.OpWrite, req.Block, stamp, time.Now())
+	return grant, cmp.Or(err, req.Checksum.Validate())
+}
+
+var errWriterLeft = errors.New("the writer left in mid-block")
+
+func (r *relay) run() error {
+	// A writer may pause for as long as it keeps its lease. When that ends, the
+	// order to delete the replica interrupts this.
+	r.upstream.ReadWithin(0)
+	if r.upstream.Send(&transfer.Response{}) == nil {
+		verdict := make(chan error, 1)
+		go func() { verdict <- r.acknowledge() }()
+		r.receive()
+		if err := <-verdict; err != nil {
+			r.upstream.Drain()
+			return err
+		}
+		return nil
+	}
+	r.hangUpDownstream()
+	return errWriterLeft
+}
+
+func (r *relay) receive() {
+	defer close(r.stored)
+	p := transfer.NewPacket()
+	defer p.Release()
+	for r.upstream.ReceivePacket(p) == nil {
+		err := r.store(p)
+		if r.stored <- (outcome{p.Seq, p.Last, err}); err != nil || p.Last {
+			return
+		}
+	}
+}
+
+func (r *relay) store(p *transfer.Packet) error {
+	if err := r.draft.checksum.Verify(p); err != nil {
+		return err
+	}
+	if p.End() > r.limit {
+		return fault.Invalid.Errorf("the block may have only %d bytes", r.limit)
+	}
+	// Passing the packet on first lets all the nodes write and sync at once.
+	if r.downstream != nil {
+		if err := r.downstream.Send(p); err != nil {
+			return err
+		}
+	}
+	err := r.draft.add(p)
+	switch {
+	case err != nil:
+		return err
+	case p.Last:
+		return r.draft.finish(p.End())
+	case p.Sync:
+		return r.draft.sync()
+	}
+	return nil
+}
+
+// acknowledge reports each packet once it is stored here and downstream, or else
+// the first node that failed.
+func (r *relay) acknowledge() (err error) {
+	defer func() {
+		if err != nil {
+			r.hangUpDownstream()
+			r.upstream.ReadWithin(transfer.Patience(r.nodes))
+		}
+		for range r.stored { // until receive has noticed
+		}
+	}()
+	for o := range r.stored {
+		if o.err == nil && r.downstream != nil {
+			o.err = r.downstream.Await(o.seq)
+		}
+		if o.err == nil && o.last && r.downstream != nil {
+			r.downstream.Finish()
+			r.downstream = nil // receive has ended
+		}
+		sent := r.upstream.Send(&transfer.Ack{Seq: o.seq, Replies: r.replies(o.err)})
+		if o.err != nil || o.last {
+			return o.err
+		}
+		if sent != nil {
+			break
+		}
+	}
+	return errWriterLeft
+}
+
+func (r *relay) replies(err error) []transfer.Status {
+	healthy := r.nodes
+	if b, ok := errors.AsType[*transfer.Break](err); ok {
+		healthy = b.Index + 1
+	} else if err != nil {
+		healthy = 0
+	}
+	replies := slices.Repeat([]transfer.Status{transfer.Success}, healthy)
+	if err != nil {
+		replies = append(replies, transfer.StatusOf(err))
+	}
+	return replies
+}
+
+func (r *relay) hangUpDownstream() {
+	if r.downstream != nil {
+		r.downstream.Close()
+	}
+}

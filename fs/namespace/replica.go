@@ -1,0 +1,99 @@
+package namespace
+
+import (
+	"slices"
+
+	"bigc/consensus/fault"
+	"bigc/consensus/peer"
+)
+
+// Replica names what one node holds of a block.
+type Replica struct {
+	Block BlockID `cbor:"1,keyasint,omitempty"`
+	Stamp Stamp   `cbor:"2,keyasint,omitempty"`
+}
+
+// Condition is what a node found on reading its replica through.
+type Condition uint8
+
+// The conditions of a replica. Their numbers are stored.
+const (
+	Sound Condition = iota + 1
+	Corrupt
+	Absent
+)
+
+// Observe records the condition of one node's replica of a sealed block. It
+// never deletes anything.
+type Observe struct {
+	Replica   Replica   `cbor:"1,keyasint"`
+	Node      peer.ID   `cbor:"2,keyasint,omitempty"`
+	Condition Condition `cbor:"3,keyasint,omitempty"`
+}
+
+func (ns *Namespace) observe(op Observe) error {
+	if op.Condition < Sound || op.Condition > Absent {
+		return fault.Invalid.Errorf("unknown condition %d", op.Condition)
+	}
+	ref, err := ns.sealed(op.Replica)
+	if err != nil {
+		return err
+	}
+	if op.Condition != Absent && ns.Condemned(op.Node, ref.id) {
+		return fault.Conflict.Errorf("block %d is being deleted from node %s", ref.id, op.Node)
+	}
+	ns.setCondition(ref, op.Node, op.Condition)
+	return nil
+}
+
+// Trim condemns surplus and corrupt replicas.
+type Trim struct {
+	Replica Replica `cbor:"1,keyasint"`
+	// Keep are replicas that have just been verified. There must be one.
+	Keep []peer.ID `cbor:"2,keyasint,omitempty"`
+	Drop []peer.ID `cbor:"3,keyasint,omitempty"`
+}
+
+func (ns *Namespace) trim(op Trim) error {
+	ref, err := ns.sealed(op.Replica)
+	if err != nil {
+		return err
+	}
+	staying := without(ref.block().nodes.unpack(), op.Drop...)
+	if len(op.Keep) == 0 || len(without(op.Keep, staying...)) > 0 {
+		return fault.Conflict.Errorf("block %d would not keep its verified replicas %v", ref.id, op.Keep)
+	}
+	for _, node := range op.Drop {
+		ns.setCondition(ref, node, Absent)
+		ns.condemn(node, op.Replica)
+	}
+	return nil
+}
+
+func (ns *Namespace) sealed(r Replica) (blockRef, error) {
+	ref, ok := ns.blocks.Get(blockRef{id: r.Block})
+	if !ok || ref.block().stamp != r.Stamp || ref.block().length == 0 {
+		return blockRef{}, fault.NotFound.Errorf("no sealed block %d with stamp %d", r.Block, r.Stamp)
+	}
+	return ref, nil
+}
+
+func (ns *Namespace) setCondition(ref blockRef, node peer.ID, c Condition) {
+	b := ref.block()
+	sound, corrupt := without(b.nodes.unpack(), node), without(ns.corrupt[b.id], node)
+	switch c {
+	case Sound:
+		sound = append(sound, node)
+	case Corrupt:
+		corrupt = append(corrupt, node)
+	}
+	b.nodes = packNodes(sound)
+	if ns.corrupt[b.id] = corrupt; len(corrupt) == 0 {
+		delete(ns.corrupt, b.id)
+	}
+	ns.mark(ref.file)
+}
+
+func without(nodes []peer.ID, drop ...peer.ID) []peer.ID {
+	return slices.DeleteFunc(slices.Clone(nodes), func(id peer.ID) bool { return slices.Contains(drop, id) })
+}

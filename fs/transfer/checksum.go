@@ -1,0 +1,87 @@
+package transfer
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+
+	"bigc/consensus/fault"
+)
+
+// Checksum says how a block is checked: with one CRC for each Chunk bytes.
+type Checksum struct {
+	Type  ChecksumType
+	Chunk int64
+}
+
+// ChecksumType is a ChecksumTypeProto.
+type ChecksumType uint64
+
+// The types of checksum. A block is never stored without one.
+const (
+	NoChecksum ChecksumType = iota
+	CRC32
+	CRC32C
+)
+
+// DefaultChecksum is what HDFS uses, so that files have the same checksum in both.
+var DefaultChecksum = Checksum{CRC32C, 512}
+
+const (
+	sumSize  = 4
+	minChunk = 64
+	maxChunk = 64 << 10
+)
+
+// Validate refuses a checksum that the other methods cannot work with.
+func (c Checksum) Validate() error {
+	if c.Type != CRC32 && c.Type != CRC32C || c.Chunk < minChunk || c.Chunk > maxChunk || c.Chunk&(c.Chunk-1) != 0 {
+		return fault.Unsupported.Errorf("checksum type %d over %d bytes: use CRC32C or CRC32, over a power of two from %d to %d",
+			c.Type, c.Chunk, minChunk, maxChunk)
+	}
+	return nil
+}
+
+// Size returns how many bytes of checksums cover n bytes of data.
+func (c Checksum) Size(n int64) int64 { return (n + c.Chunk - 1) / c.Chunk * sumSize }
+
+func (c Checksum) table() *crc32.Table {
+	if c.Type == CRC32 {
+		return crc32.IEEETable
+	}
+	return crc32.MakeTable(crc32.Castagnoli)
+}
+
+// Sum fills in the checksums of p's data.
+func (c Checksum) Sum(p *Packet) {
+	table := c.table()
+	p.Sums = p.Sums[:0]
+	for data := p.Data; len(data) > 0; {
+		n := min(len(data), int(c.Chunk))
+		p.Sums = binary.BigEndian.AppendUint32(p.Sums, crc32.Checksum(data[:n], table))
+		data = data[n:]
+	}
+}
+
+// Verify checks p's data against its checksums.
+func (c Checksum) Verify(p *Packet) error {
+	if int64(len(p.Sums)) != c.Size(int64(len(p.Data))) {
+		return fault.Invalid.Errorf("a packet of %d bytes has %d bytes of checksums", len(p.Data), len(p.Sums))
+	}
+	table := c.table()
+	for data, sums := p.Data, p.Sums; len(data) > 0; sums = sums[sumSize:] {
+		n := min(len(data), int(c.Chunk))
+		if crc32.Checksum(data[:n], table) != binary.BigEndian.Uint32(sums) {
+			return fault.Corrupt.Errorf("checksum mismatch at byte %d of the block", p.End()-int64(len(data)))
+		}
+		data = data[n:]
+	}
+	return nil
+}
+
+func (c Checksum) encode() fields {
+	return fields{}.varint(1, uint64(c.Type)).varint(2, uint64(c.Chunk))
+}
+
+func (c *Checksum) decode(data []byte) error {
+	return into{1: (*uint64)(&c.Type), 2: &c.Chunk}.decode(data)
+}

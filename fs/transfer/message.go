@@ -1,0 +1,225 @@
+package transfer
+
+import (
+	"cmp"
+	"net"
+	"strconv"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"bigc/consensus/fault"
+	"bigc/consensus/peer"
+)
+
+// Status is the protocol's result code.
+type Status uint64
+
+// The statuses that bigc sends or acts on.
+const (
+	Success        Status = 0
+	Failed         Status = 1
+	FailedChecksum Status = 2
+	FailedInvalid  Status = 3
+	FailedExists   Status = 4
+	FailedToken    Status = 5
+	ChecksumOK     Status = 6
+	Unsupported    Status = 7
+)
+
+var kinds = map[Status]fault.Kind{
+	FailedChecksum: fault.Corrupt, FailedInvalid: fault.Invalid, FailedExists: fault.Exists,
+	FailedToken: fault.Denied, Unsupported: fault.Unsupported,
+}
+
+// StatusOf returns the protocol's code for the result of an operation.
+func StatusOf(err error) Status {
+	if err == nil {
+		return Success
+	}
+	for status, kind := range kinds {
+		if kind == fault.Of(err) {
+			return status
+		}
+	}
+	return Failed
+}
+
+func (s Status) err(message string) error {
+	if s == Success {
+		return nil
+	}
+	kind := cmp.Or(kinds[s], fault.Unavailable)
+	return kind.Errorf("%s", cmp.Or(message, string(kind)))
+}
+
+// Header names the block of a request, and proves the right to it.
+type Header struct {
+	Block, Stamp uint64
+	Token        Token
+}
+
+const (
+	pool       = "bigc"
+	clientName = "bigc"
+)
+
+// encode gives a ClientOperationHeaderProto.
+func (h *Header) encode() fields {
+	block := fields{}.string(1, pool).varint(2, h.Block).varint(3, h.Stamp)
+	token := fields{}.bytes(1, h.Token.Identifier).bytes(2, h.Token.Password).string(3, tokenKind).string(4, "")
+	return fields{}.bytes(1, fields{}.bytes(1, block).bytes(2, token)).string(2, clientName)
+}
+
+func (h *Header) decode(data []byte) error {
+	block := into{2: &h.Block, 3: &h.Stamp}
+	token := into{1: &h.Token.Identifier, 2: &h.Token.Password}
+	return into{1: into{1: block.decode, 2: token.decode}.decode}.decode(data)
+}
+
+// ReadRequest is an OpReadBlockProto.
+type ReadRequest struct {
+	Header
+	Offset, Length int64
+	// Bare asks for data without its checksums.
+	Bare bool
+}
+
+func (r *ReadRequest) encode() fields {
+	return fields{}.bytes(1, r.Header.encode()).varint(2, uint64(r.Offset)).varint(3, uint64(r.Length)).bool(4, !r.Bare)
+}
+
+func (r *ReadRequest) decode(data []byte) error {
+	return into{1: r.Header.decode, 2: &r.Offset, 3: &r.Length, 4: func(v uint64) { r.Bare = v == 0 }}.decode(data)
+}
+
+// Stage says why a pipeline is being set up.
+type Stage uint64
+
+// The stages that bigc serves.
+const (
+	StageResume Stage = 3 // PIPELINE_SETUP_STREAMING_RECOVERY
+	StageCreate Stage = 6 // PIPELINE_SETUP_CREATE
+)
+
+// maxTargets is well above the largest replication.
+const maxTargets = 64
+
+// WriteRequest is an OpWriteBlockProto.
+type WriteRequest struct {
+	Header
+	// Targets are the nodes that follow the receiver in the pipeline.
+	Targets  []Target
+	Stage    Stage
+	Checksum Checksum
+	// To resume, a replica must have between Acked and Sent bytes. It takes NewStamp.
+	Acked, Sent int64
+	NewStamp    uint64
+}
+
+func (w *WriteRequest) encode() fields {
+	f := fields{}.bytes(1, w.Header.encode())
+	for _, t := range w.Targets {
+		f = f.bytes(2, t.encode())
+	}
+	return f.varint(4, uint64(w.Stage)).varint(5, uint64(len(w.Targets)+1)).
+		varint(6, uint64(w.Acked)).varint(7, uint64(w.Sent)).varint(8, w.NewStamp).bytes(9, w.Checksum.encode())
+}
+
+func (w *WriteRequest) decode(data []byte) error {
+	target := func(data []byte) error {
+		if len(w.Targets) == maxTargets {
+			return fault.TooLarge.Errorf("a pipeline may have at most %d nodes", maxTargets)
+		}
+		w.Targets = append(w.Targets, Target{})
+		return w.Targets[len(w.Targets)-1].decode(data)
+	}
+	return into{
+		1: w.Header.decode, 2: target, 4: (*uint64)(&w.Stage),
+		6: &w.Acked, 7: &w.Sent, 8: &w.NewStamp, 9: w.Checksum.decode,
+	}.decode(data)
+}
+
+// Target is a DatanodeInfoProto. It is reached by its id alone, so a client
+// cannot make a DataNode dial anything but a member.
+type Target struct {
+	ID   peer.ID
+	IP   string
+	Port uint64
+}
+
+// TargetOf describes a member.
+func TargetOf(n peer.Node) Target {
+	return Target{ID: n.ID, IP: n.IP.String(), Port: uint64(n.Addr(Port).Port())}
+}
+
+// Link is how the protocol names a node that failed.
+func (t Target) Link() string { return net.JoinHostPort(t.IP, strconv.FormatUint(t.Port, 10)) }
+
+func (t Target) encode() fields {
+	return fields{}.bytes(1, fields{}.string(1, t.IP).string(2, t.IP).string(3, t.ID.String()).varint(4, t.Port).varint(5, 0).varint(6, 0))
+}
+
+func (t *Target) decode(data []byte) (err error) {
+	var id string
+	if err := (into{1: into{1: &t.IP, 3: &id, 4: &t.Port}.decode}).decode(data); err != nil {
+		return err
+	}
+	if t.ID, err = peer.ParseID(id); err != nil {
+		return fault.Invalid.Errorf("%.40q is not the id of a DataNode", id)
+	}
+	return nil
+}
+
+// Response is a BlockOpResponseProto.
+type Response struct {
+	Status  Status
+	Message string
+	// BadLink names the node that failed, unless it is the one that answers.
+	BadLink string
+	// A read that succeeds tells its checksum and the offset of its first packet.
+	Checksum Checksum
+	Start    int64
+}
+
+func (r *Response) encode() fields {
+	f := fields{}.varint(1, uint64(r.Status)).string(2, r.BadLink)
+	if r.Checksum.Chunk > 0 {
+		f = f.bytes(4, fields{}.bytes(1, r.Checksum.encode()).varint(2, uint64(r.Start)))
+	}
+	if r.Message != "" {
+		f = f.string(5, r.Message)
+	}
+	return f
+}
+
+func (r *Response) decode(data []byte) error {
+	return into{1: (*uint64)(&r.Status), 2: &r.BadLink, 4: into{1: r.Checksum.decode, 2: &r.Start}.decode, 5: &r.Message}.decode(data)
+}
+
+// ReadStatus is a ClientReadStatusProto, which a reader may send at the end.
+type ReadStatus struct{ Status Status }
+
+func (r *ReadStatus) encode() fields { return fields{}.varint(1, uint64(r.Status)) }
+
+func (r *ReadStatus) decode(data []byte) error { return into{1: (*uint64)(&r.Status)}.decode(data) }
+
+// Ack is a PipelineAckProto: one packet's status on each node, in pipeline order.
+type Ack struct {
+	Seq     int64
+	Replies []Status
+}
+
+func (a *Ack) encode() fields {
+	f := fields{}.varint(1, protowire.EncodeZigZag(a.Seq))
+	for _, s := range a.Replies {
+		f = f.varint(2, uint64(s))
+	}
+	return f
+}
+
+func (a *Ack) decode(data []byte) error {
+	return into{
+		1: func(v uint64) { a.Seq = protowire.DecodeZigZag(v) },
+		2: func(v uint64) { a.Replies = append(a.Replies, Status(v)) },
+	}.decode(data)
+}
