@@ -84,3 +84,10 @@ func Flatten(err error) *Error {
 	}
 	return &Error{Kind: Of(err), Message: err.Error()}
 }
+
+// Passing reports whether err says only that no answer could be had just now. The
+// call may or may not have taken effect, and may work if it is made again.
+func Passing(err error) bool {
+	kind := Of(err)
+	return kind == Unavailable || kind == Unreachable || kind == NotLeader
+}
