@@ -1,0 +1,86 @@
+package coordinator_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"bigc/consensus/coordinator"
+	"bigc/consensus/fault"
+	"bigc/consensus/group/grouptest"
+	"bigc/consensus/state"
+	"bigc/consensus/trust"
+	"bigc/consensus/znode"
+)
+
+// treeWithoutReplica returns the tree as a node sees it that must ask the leader.
+func treeWithoutReplica(t *testing.T) *coordinator.Tree {
+	c := grouptest.New(t, 4)
+	var trees []*coordinator.Tree
+	for i, g := range c.Group("coordinator", func(i int) state.Machine {
+		trees = append(trees, coordinator.NewTree())
+		return trees[i]
+	}) {
+		trees[i].Attach(g, c.Nodes[i].Transport)
+	}
+	return trees[3]
+}
+
+func TestTreeCallsPageThroughLargeSubtrees(t *testing.T) {
+	tree, ctx, ann := treeWithoutReplica(t), t.Context(), trust.Caller{User: "ann"}
+	made, err := tree.CreateAll(ctx, ann, znode.Op{Verb: znode.Create, Path: "/a/b/c/", Mode: znode.Sequential, ACL: znode.Open})
+	if err != nil || made.Path != "/a/b/c/0000000000" {
+		t.Fatalf("created %+v, %v", made, err)
+	}
+	want := []string{"c"}
+	var ops []znode.Op
+	for i := range 3000 {
+		want = append(want, fmt.Sprintf("n%04d%s", i, strings.Repeat("x", 300)))
+		ops = append(ops, znode.Op{Verb: znode.Create, Path: "/a/b/" + want[i+1], ACL: znode.Open})
+	}
+	if _, err := tree.Write(ctx, ann, ops...); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	pages := 0
+	for page := (coordinator.TreePage{}); pages == 0 || page.Next != ""; pages++ {
+		if page, err = tree.List(ctx, ann, "/a/b", page.Next); err != nil {
+			t.Fatal(err)
+		}
+		got = append(got, page.Names...)
+	}
+	if pages < 2 || !slices.Equal(got, want) {
+		t.Fatalf("listed %d names in %d pages", len(got), pages)
+	}
+	if err := tree.DeleteAll(ctx, ann, "/a"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := tree.Get(ctx, ann, "/a"); !errors.Is(err, fault.NotFound) {
+		t.Fatalf("after deleting: %v", err)
+	}
+}
+
+func TestTreeCallsHonourACLs(t *testing.T) {
+	tree, ctx, ann := treeWithoutReplica(t), t.Context(), trust.Caller{User: "ann"}
+	secret := znode.Op{Verb: znode.Create, Path: "/a/secret", ACL: []znode.Grant{{Perms: znode.All, Scheme: "digest", ID: "bob:x"}}}
+	inside := znode.Op{Verb: znode.Create, Path: "/a/secret/inside", ACL: znode.Open}
+	for _, op := range []znode.Op{secret, inside} {
+		if _, err := tree.CreateAll(ctx, trust.System, op); err != nil {
+			t.Fatal(err)
+		}
+	}
+	_, get := tree.Get(ctx, ann, secret.Path)
+	_, list := tree.List(ctx, ann, secret.Path, "")
+	_, set := tree.Write(ctx, ann, znode.Op{Verb: znode.SetData, Path: secret.Path})
+	_, reserved := tree.CreateAll(ctx, trust.System, znode.Op{Verb: znode.Create, Path: "/bigc/a", ACL: znode.Open})
+	for i, err := range []error{get, list, set, reserved, tree.DeleteAll(ctx, ann, "/a"), tree.DeleteAll(ctx, trust.System, "/")} {
+		if !errors.Is(err, fault.Denied) || strings.Contains(err.Error(), "inside") {
+			t.Errorf("call %d: %v", i, err)
+		}
+	}
+	if err := tree.DeleteAll(ctx, trust.System, "/a"); err != nil {
+		t.Fatal(err)
+	}
+}

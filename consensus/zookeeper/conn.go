@@ -1,0 +1,279 @@
+package zookeeper
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"bigc/consensus/coordinator"
+	"bigc/consensus/fault"
+	"bigc/consensus/znode"
+)
+
+const (
+	greetingTimeout = 10 * time.Second
+	maxGreeting     = 1 << 10
+	// farewell is how long a closing connection may take to send its last replies.
+	farewell = 5 * time.Second
+	// maxPipeline is how many requests of one connection may wait for the log.
+	maxPipeline = 512
+)
+
+// conn is one client's connection. One goroutine reads requests and another sends
+// the outbox. Writes go to the log without waiting for each other. A small read
+// that follows a write waits in the pipeline, and is answered right after that
+// write is applied, before the next. Any other request waits for an empty pipeline.
+//
+// Every reply is put in the outbox while the tree is held still, as is every
+// event. So the outbox has them in the order in which things happened.
+type conn struct {
+	server  *Server
+	session *coordinator.Session
+	out     *outbox
+	cancel  context.CancelFunc
+	written func(any, error) // onWritten, bound once
+
+	mu       sync.Mutex
+	moved    sync.Cond // the pipeline shrank, or the connection ended
+	pipeline []request // starts with a write, unless empty
+	head     int
+	ended    bool
+}
+
+func (s *Server) serve(ctx context.Context, socket net.Conn, from origin, relayed bool) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c := &conn{server: s, out: newOutbox(), cancel: cancel}
+	c.moved.L, c.written = &c.mu, c.onWritten
+	_ = socket.SetDeadline(time.Now().Add(greetingTimeout))
+	// Closing a TLS connection can block, so whoever hangs up only cancels.
+	defer context.AfterFunc(ctx, func() { c.end(); socket.Close() })()
+
+	in := bufio.NewReaderSize(socket, 8<<10)
+	if word, err := in.Peek(4); err != nil {
+		return
+	} else if word[0] != 0 { // no frame is that long
+		_, _ = io.WriteString(socket, s.answerWord(string(word), relayed))
+		return
+	}
+	err := c.greet(ctx, socket, in, from)
+	if err == nil {
+		defer c.session.Leave()
+		err = c.converse(ctx, socket, in)
+	}
+	if errors.Is(err, fault.TooLarge) || errors.Is(err, fault.Conflict) || errors.Is(err, fault.Corrupt) {
+		slog.Warn("hung up on a ZooKeeper client", "user", from.Caller.User, "addr", from.Addr, "err", err)
+	}
+}
+
+var errMalformed = fault.Corrupt.Errorf("malformed request")
+
+func (c *conn) greet(ctx context.Context, socket net.Conn, in io.Reader, from origin) error {
+	frame, err := readFrame(in, nil, maxGreeting)
+	if err != nil {
+		return err
+	}
+	r := reader{rest: frame}
+	req, hasReadOnly := r.greeting()
+	if r.bad {
+		return errMalformed
+	}
+	req.Addr, req.Notify, req.HangUp = from.Addr, c.notify, c.hangUp
+	c.session, err = c.server.tree.Connect(ctx, req)
+	// Any other failure gets no answer, which sends the client to another node.
+	if err == nil || errors.Is(err, fault.SessionExpired) {
+		_, _ = socket.Write(welcome(c.session, hasReadOnly)) // a failure shows at the next read
+	}
+	return err
+}
+
+// converse serves requests. It needs no read deadline, because the session hangs
+// up on a silent client.
+func (c *conn) converse(ctx context.Context, socket net.Conn, in io.Reader) error {
+	_ = socket.SetDeadline(time.Time{})
+	var sender sync.WaitGroup
+	sender.Go(func() {
+		c.out.send(patientWriter{socket, c.session.Timeout}, &c.server.sent)
+		c.hangUp()
+	})
+	err := c.readRequests(ctx, in)
+	defer time.AfterFunc(farewell, c.hangUp).Stop()
+	c.awaitPipeline(0)
+	c.end()
+	sender.Wait()
+	return err
+}
+
+func (c *conn) readRequests(ctx context.Context, in io.Reader) error {
+	var b body
+	for buf := make([]byte, 2<<10); ; {
+		c.out.awaitRoom()
+		frame, err := readFrame(in, buf, maxFrame)
+		if err != nil {
+			return err
+		}
+		c.session.Touch()
+		c.server.received.Add(1)
+		r := reader{rest: frame}
+		req := r.request(&b)
+		req.arrived = clock()
+		if r.bad {
+			c.inTurn(&req, func(t *znode.Tree) { c.replyBare(t, &req, errMalformed) })
+			return errMalformed
+		}
+		if err := c.handle(ctx, &req, &b); err != nil || req.op == opCloseSession {
+			return err
+		}
+		if cap(b.ops) > 1 || len(frame) > len(buf) { // an idle connection keeps nothing large
+			b = body{}
+		}
+	}
+}
+
+// handle serves one request. An error ends the connection.
+func (c *conn) handle(ctx context.Context, req *request, b *body) (err error) {
+	if !c.awaitPipeline(maxPipeline - 1) {
+		return net.ErrClosed
+	}
+	switch {
+	case req.write:
+		c.enqueue(req)
+		if req.op == opCloseSession {
+			err = c.session.Close(ctx, c.written)
+		} else {
+			err = c.session.Write(ctx, b.ops, c.written)
+		}
+		if err != nil {
+			c.abort()
+		}
+	case req.op == opExists || req.op == opGetData:
+		if !c.enqueue(req) {
+			c.now(req, func(t *znode.Tree) { c.replyRead(t, req) })
+		}
+	case req.op == opGetChildren || req.op == opGetChildren2:
+		c.inTurn(req, func(t *znode.Tree) { c.replyRead(t, req) })
+	case req.op == opGetACL:
+		c.inTurn(req, func(t *znode.Tree) { c.replyACL(t, req) })
+	case req.op == opPing: // the one reply that may overtake
+		c.now(req, func(t *znode.Tree) { c.replyBare(t, req, nil) })
+	case req.op == opSync:
+		if err = c.server.tree.Sync(ctx); err == nil {
+			c.inTurn(req, func(t *znode.Tree) { c.out.end(appendString(c.out.begin(req.xid, t.Zxid(), codeOK), req.path)) })
+		}
+	case req.op == opAuth:
+		// A client would keep a zxid from this reply, and then miss events in setWatches.
+		c.inTurn(req, func(*znode.Tree) {
+			err = c.session.Authenticate(b.scheme, b.credentials)
+			c.out.end(c.out.begin(req.xid, 0, codeOf(err)))
+		})
+	case req.op == opSetWatches:
+		c.inTurn(req, func(t *znode.Tree) {
+			err = c.session.RestoreWatches(b.held)
+			c.replyBare(t, req, err)
+		})
+	default:
+		c.inTurn(req, func(t *znode.Tree) { c.replyBare(t, req, fault.Unsupported) })
+	}
+	return err
+}
+
+func (c *conn) now(req *request, reply func(*znode.Tree)) {
+	c.server.tree.View(reply)
+	c.server.latency.add(clock() - req.arrived)
+}
+
+// inTurn replies once all earlier requests have been answered.
+func (c *conn) inTurn(req *request, reply func(*znode.Tree)) {
+	if c.awaitPipeline(0) {
+		c.now(req, reply)
+	}
+}
+
+// enqueue adds req to the pipeline, unless it is a read with nothing to wait for.
+func (c *conn) enqueue(req *request) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended {
+		return true
+	}
+	if !req.write && c.head == len(c.pipeline) {
+		return false
+	}
+	if len(c.pipeline) == cap(c.pipeline) && c.head >= len(c.pipeline)/2 {
+		c.pipeline, c.head = slices.Delete(c.pipeline, 0, c.head), 0
+	}
+	c.pipeline = append(c.pipeline, *req)
+	c.server.outstanding.Add(1)
+	return true
+}
+
+// awaitPipeline waits until at most n requests are in it, and reports whether the
+// connection still lasts.
+func (c *conn) awaitPipeline(n int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.pipeline)-c.head > n {
+		c.moved.Wait()
+	}
+	return !c.ended
+}
+
+// onWritten answers the write at the head of the pipeline, which has just been
+// applied, and then the reads behind it.
+func (c *conn) onWritten(result any, err error) {
+	if err != nil {
+		c.abort()
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended {
+		return
+	}
+	t, req := c.session.Held(), &c.pipeline[c.head]
+	if req.op == opCloseSession {
+		c.replyBare(t, req, nil)
+	} else {
+		c.replyWrite(t, req, result.(*znode.Result))
+	}
+	for now := clock(); ; c.replyRead(t, req) {
+		c.server.latency.add(now - req.arrived)
+		c.server.outstanding.Add(-1)
+		*req = request{}
+		if c.head++; c.head == len(c.pipeline) || c.pipeline[c.head].write {
+			break
+		}
+		req = &c.pipeline[c.head]
+	}
+	c.moved.Signal()
+}
+
+// hangUp drops the connection without blocking. No reply may slip out meanwhile:
+// its zxid would tell the client that it has had all events up to there.
+func (c *conn) hangUp() {
+	c.out.close()
+	c.cancel()
+}
+
+// abort drops the connection when the fate of a write is unknown, or its session
+// has gone. The client learns which when it reconnects.
+func (c *conn) abort() {
+	c.end()
+	c.cancel()
+}
+
+// end stops all answering: a reply that is missing must have none after it.
+func (c *conn) end() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.server.outstanding.Add(int64(c.head - len(c.pipeline)))
+	c.ended, c.pipeline, c.head = true, nil, 0
+	c.moved.Signal()
+	c.out.close()
+}

@@ -1,0 +1,155 @@
+package zookeeper
+
+import (
+	"encoding/binary"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"bigc/consensus/znode"
+)
+
+const (
+	// outboxFull is the backlog at which a connection's requests are no longer read.
+	outboxFull = 1 << 20
+	// shareFrom is the size from which a znode's data is sent without a copy.
+	shareFrom = 4 << 10
+	// keptBuffer is the largest buffer that a connection keeps for its next use.
+	keptBuffer = 64 << 10
+)
+
+// outbox holds the frames that wait for a client. Adding one never blocks, since
+// the goroutine that applies the log does it for all clients. The backlog is still
+// bounded: by outboxFull, plus the replies of the pipeline, plus one event for each watch.
+type outbox struct {
+	mu      sync.Mutex
+	filled  sync.Cond
+	drained sync.Cond
+	buf     []byte
+	shared  []splice
+	frames  int64
+	backlog atomic.Int64 // bytes added and not yet written
+	closed  bool
+
+	start, spliced int // of the frame that is being added: its offset, and its shared bytes
+}
+
+// splice is data that belongs at an offset of the buffer.
+type splice struct {
+	at   int
+	data []byte
+}
+
+func newOutbox() *outbox {
+	o := new(outbox)
+	o.filled.L, o.drained.L = &o.mu, &o.mu
+	return o
+}
+
+// begin starts a frame. The caller appends the body and passes it to end.
+func (o *outbox) begin(xid int32, zxid znode.Zxid, code errorCode) []byte {
+	o.mu.Lock()
+	o.start, o.spliced = len(o.buf), 0
+	return appendInt(appendLong(appendInt(appendInt(o.buf, 0), xid), zxid), code)
+}
+
+// appendShared is appendBuffer for data that never changes.
+func (o *outbox) appendShared(b, data []byte) []byte {
+	if len(data) < shareFrom {
+		return appendBuffer(b, data)
+	}
+	b = appendInt(b, len(data))
+	o.shared, o.spliced = append(o.shared, splice{len(b), data}), o.spliced+len(data)
+	return b
+}
+
+func (o *outbox) end(b []byte) {
+	defer o.mu.Unlock()
+	if o.closed {
+		if o.spliced > 0 {
+			o.shared = o.shared[:len(o.shared)-1]
+		}
+		return
+	}
+	size := len(b) - o.start + o.spliced
+	binary.BigEndian.PutUint32(b[o.start:], uint32(size-4))
+	o.buf = b
+	o.frames++
+	o.backlog.Add(int64(size))
+	o.filled.Signal()
+}
+
+// awaitRoom blocks while the client is behind with reading.
+func (o *outbox) awaitRoom() {
+	if o.backlog.Load() < outboxFull {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.backlog.Load() >= outboxFull && !o.closed {
+		o.drained.Wait()
+	}
+}
+
+// close discards all later frames. send returns once it has written the earlier ones.
+func (o *outbox) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.closed = true
+	o.filled.Signal()
+	o.drained.Signal()
+}
+
+// send writes frames as they come, until close or a failure, and counts them in sent.
+func (o *outbox) send(w io.Writer, sent *atomic.Int64) {
+	var spare []byte
+	for last := false; !last; {
+		o.mu.Lock()
+		o.drained.Signal()
+		for len(o.buf) == 0 && !o.closed {
+			o.filled.Wait()
+		}
+		buf, shared := o.buf, o.shared
+		sent.Add(o.frames)
+		o.buf, o.shared, o.frames, last = spare[:0], nil, 0, o.closed
+		o.mu.Unlock()
+
+		from := 0
+		for _, s := range shared {
+			if !o.write(w, buf[from:s.at]) || !o.write(w, s.data) {
+				return
+			}
+			from = s.at
+		}
+		if !o.write(w, buf[from:]) {
+			return
+		}
+		if spare = buf; cap(spare) > keptBuffer {
+			spare = nil
+		}
+	}
+}
+
+func (o *outbox) write(w io.Writer, b []byte) bool {
+	n, err := w.Write(b)
+	o.backlog.Add(-int64(n))
+	return err == nil
+}
+
+// patientWriter gives up on a client that stops reading.
+type patientWriter struct {
+	conn     net.Conn
+	patience time.Duration
+}
+
+func (w patientWriter) Write(b []byte) (written int, err error) {
+	for written < len(b) && err == nil {
+		var n int
+		_ = w.conn.SetWriteDeadline(time.Now().Add(w.patience))
+		n, err = w.conn.Write(b[written:min(len(b), written+outboxFull)])
+		written += n
+	}
+	return written, err
+}
