@@ -193,9 +193,7 @@ func (r *Reader) receive(i int) (err error) {
 }
 
 func (r *Reader) relocate(i int, after time.Duration) error {
-	select {
-	case <-time.After(after):
-	case <-r.ctx.Done():
+	if !peer.Pause(r.ctx, after) {
 		return r.ctx.Err()
 	}
 	b, err := namenode.Locate.Do(r.ctx, r.fs.client.group, r.fs.caller, r.info.Blocks[i].ID)

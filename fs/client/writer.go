@@ -59,16 +59,9 @@ func (f *FS) Create(ctx context.Context, path string, o CreateOptions) (*Writer,
 }
 
 func (w *Writer) renew() {
-	for {
-		select {
-		case <-w.ctx.Done():
-			return
-		case <-time.After(namenode.RenewEvery):
-			ctx, cancel := context.WithTimeout(w.ctx, namenode.RenewEvery)
-			// If the lease is lost, the next step of the write says so.
-			_, _ = namenode.Renew.Do(ctx, w.fs.client.group, w.fs.caller, w.info.ID)
-			cancel()
-		}
+	for peer.Pause(w.ctx, namenode.RenewEvery) {
+		// If the lease is lost, the next step of the write says so.
+		_, _ = namenode.Renew.Do(w.ctx, w.fs.client.group, w.fs.caller, w.info.ID)
 	}
 }
 

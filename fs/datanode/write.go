@@ -63,10 +63,13 @@ func (d *DataNode) serveWrite(ctx context.Context, conn *transfer.Conn) error {
 	defer r.draft.close()
 	if len(req.Targets) > 0 {
 		if r.downstream, err = d.links.Write(ctx, req); err != nil {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
 			return refuse(conn, err)
 		}
 	}
-	err = r.run()
+	err = r.run(ctx)
 	if _, elsewhere := errors.AsType[*transfer.Break](err); err != nil && !elsewhere && !errors.Is(err, errWriterLeft) {
 		d.log.Warn("could not store a block", "block", replica.Block, "error", err)
 	}
@@ -86,22 +89,22 @@ func (d *DataNode) admitWrite(req transfer.WriteRequest) (transfer.Grant, error)
 
 var errWriterLeft = errors.New("the writer left in mid-block")
 
-func (r *relay) run() error {
+func (r *relay) run(ctx context.Context) error {
 	// A writer may pause for as long as it keeps its lease. When that ends, the
 	// order to delete the replica interrupts this.
 	r.upstream.ReadWithin(0)
-	if r.upstream.Send(&transfer.Response{}) == nil {
-		verdict := make(chan error, 1)
-		go func() { verdict <- r.acknowledge() }()
-		r.receive()
-		if err := <-verdict; err != nil {
-			r.upstream.Drain()
-			return err
-		}
-		return nil
+	if r.upstream.Send(&transfer.Response{}) != nil {
+		r.hangUpDownstream()
+		return errWriterLeft
 	}
-	r.hangUpDownstream()
-	return errWriterLeft
+	verdict := make(chan error, 1)
+	go func() { verdict <- r.acknowledge(ctx) }()
+	r.receive()
+	err := <-verdict
+	if err != nil {
+		r.upstream.Drain()
+	}
+	return err
 }
 
 func (r *relay) receive() {
@@ -143,7 +146,7 @@ func (r *relay) store(p *transfer.Packet) error {
 
 // acknowledge reports each packet once it is stored here and downstream, or else
 // the first node that failed.
-func (r *relay) acknowledge() (err error) {
+func (r *relay) acknowledge(ctx context.Context) (err error) {
 	defer func() {
 		if err != nil {
 			r.hangUpDownstream()
@@ -155,6 +158,9 @@ func (r *relay) acknowledge() (err error) {
 	for o := range r.stored {
 		if o.err == nil && r.downstream != nil {
 			o.err = r.downstream.Await(o.seq)
+		}
+		if ctx.Err() != nil {
+			break // a node that is stopping must not blame the next for the cut
 		}
 		if o.err == nil && o.last && r.downstream != nil {
 			r.downstream.Finish()

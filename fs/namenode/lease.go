@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"bigc/consensus/group"
+	"bigc/consensus/peer"
 	"bigc/fs/namespace"
 )
 
@@ -44,7 +45,7 @@ func (l *leases) tick(open []namespace.FileID) (expired []namespace.FileID) {
 
 func (n *NameNode) expireLeases(ctx context.Context, r *group.Reign) {
 	n.leases.tick(nil) // every writer starts a reign with a full term
-	for pause(ctx, n.LeaseTerm/leaseTicks, nil) {
+	for peer.Pause(ctx, n.LeaseTerm/leaseTicks) {
 		var open []namespace.FileID
 		n.Group.View(func() { open = n.Namespace.Leases() })
 		for _, id := range n.leases.tick(open) {

@@ -105,13 +105,3 @@ func (s signal) raise() {
 	default:
 	}
 }
-
-// pause waits for d or for wake, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	case <-wake:
-	}
-	return ctx.Err() == nil
-}

@@ -26,7 +26,7 @@ func (n *NameNode) sweep(ctx context.Context, r *group.Reign) {
 	var busy sync.Map
 	var serial atomic.Uint64
 	idle := newSignal()
-	for pause(ctx, sweepPause, nil) {
+	for peer.Pause(ctx, sweepPause) {
 		applied, changed := n.Group.Applied(), n.book.Changed()
 		var littered []peer.ID
 		n.Group.View(func() { littered = n.Namespace.Littered() })
@@ -40,7 +40,7 @@ func (n *NameNode) sweep(ctx context.Context, r *group.Reign) {
 			sweepers.Go(func() {
 				if err := n.sweepNode(ctx, r, id, serial.Add(1)); err != nil {
 					n.Log.Debug("replicas were not deleted yet", "node", id, "error", err)
-					pause(ctx, retryAfter, nil)
+					peer.Pause(ctx, retryAfter)
 				}
 				busy.Delete(id)
 				idle.raise()

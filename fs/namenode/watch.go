@@ -61,7 +61,7 @@ func (n *NameNode) watch(ctx context.Context, r *group.Reign, node peer.ID) {
 		}
 		if known = news.Status; err != nil {
 			known = datanode.Status{}
-			pause(ctx, retryAfter, nil)
+			peer.Pause(ctx, retryAfter)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package namenode
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -37,16 +38,14 @@ func (n *NameNode) addBlock(ctx context.Context, c group.Call, p Progress) ([]by
 		return nil, err
 	}
 	n.review(p.Last.Block)
-	for end := time.Now().Add(gossipLag); ; {
-		changed := n.book.Changed()
-		pipeline, err := n.choosePipeline(c.From, file.Replication, p)
-		if err == nil {
-			return encode(c, command{AddBlock: &namespace.AddBlock{Previous: p.Last, Pipeline: pipeline}}), nil
-		}
-		if fault.Of(err) == fault.NoSpace || time.Now().After(end) || !pause(ctx, time.Until(end), changed) {
-			return nil, err
-		}
-	}
+	ctx, cancel := context.WithTimeout(ctx, gossipLag)
+	defer cancel()
+	add := namespace.AddBlock{Previous: p.Last}
+	n.book.Await(ctx, func() bool {
+		add.Pipeline, err = n.choosePipeline(c.From, file.Replication, p)
+		return !errors.Is(err, fault.Unavailable)
+	})
+	return encode(c, command{AddBlock: &add}), err
 }
 
 func (n *NameNode) choosePipeline(writer peer.ID, replication int, p Progress) ([]peer.ID, error) {

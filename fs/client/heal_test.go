@@ -1,0 +1,148 @@
+package client_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"bigc/consensus/fault"
+	"bigc/consensus/group/grouptest"
+	"bigc/consensus/peer"
+	"bigc/consensus/trust"
+	"bigc/fs/client"
+	"bigc/fs/fstest"
+	"bigc/fs/namenode"
+	"bigc/fs/namespace"
+)
+
+func (r rig) down(i int)   { r.Update(i, func(n *peer.Node) { n.Alive = false }) }
+func (r rig) lose(i int)   { r.Update(i, func(n *peer.Node) { n.Alive, n.Lost = false, true }) }
+func (r rig) revive(i int) { r.Update(i, func(n *peer.Node) { n.Alive, n.Lost = true, false }) }
+
+func TestADamagedReplicaIsReplaced(t *testing.T) {
+	r := start(t, 3, 0)
+	data := noise(mib)
+	r.put("/f", data, client.CreateOptions{})
+	file := r.replicas(0)[0]
+	sound := r.load(file)
+	for name, damage := range map[string]func(){
+		"flipped":   func() { r.flipBit(file) },
+		"truncated": func() { r.must(os.Truncate(file, 5000)) },
+		"emptied":   func() { r.must(os.Truncate(file, 0)) },
+		"deleted":   func() { r.must(os.Remove(file)) },
+	} {
+		damage()
+		r.expect("/f", data)
+		grouptest.Eventually(t, "the "+name+" replica is restored", func() bool { return bytes.Equal(r.load(file), sound) })
+		r.awaitListed("/f", 1, 2, 3)
+	}
+}
+
+func TestTheLastReplicaIsKeptThoughCorrupt(t *testing.T) {
+	r := start(t, 1, 0)
+	r.put("/f", noise(1000), client.CreateOptions{})
+	file := r.replicas(0)[0]
+	r.flipBit(file)
+	grouptest.Eventually(t, "reading says that the file is corrupt", func() bool {
+		got, err := io.ReadAll(r.open("/f"))
+		if len(got) > 0 || err == nil {
+			t.Fatalf("read %d bytes with error %v", len(got), err)
+		}
+		return errors.Is(err, fault.Corrupt)
+	})
+	r.flipBit(file)
+	r.Update(0, func(n *peer.Node) { n.Rack = "any change brings a second look" })
+	r.awaitListed("/f", 1)
+	r.expect("/f", noise(1000))
+}
+
+func TestFilesCatchUpAndFollowLosses(t *testing.T) {
+	r := start(t, 4, 0)
+	r.down(2)
+	r.down(3)
+	data := noise(40 << 10)
+	r.put("/f", data, client.CreateOptions{BlockSize: 4096})
+	r.revive(2)
+	r.awaitListed("/f", 1, 2, 3)
+	r.revive(3)
+
+	r.lose(1)
+	r.awaitListed("/f", 1, 2, 3, 4)
+	r.revive(1)
+	grouptest.Eventually(t, "the surplus is deleted", func() bool {
+		return len(slices.Concat(r.replicas(0), r.replicas(1), r.replicas(2), r.replicas(3))) == 30
+	})
+
+	r.Remove(3)
+	r.awaitListed("/f", 1, 2, 3)
+	r.awaitReplicas(10, 10, 10)
+	r.expect("/f", data)
+}
+
+func TestSurplusGoesOnlyAfterTheRestIsVerified(t *testing.T) {
+	r := start(t, 2, 0)
+	data := noise(80 << 10)
+	r.put("/f", data, client.CreateOptions{BlockSize: 4096, Replication: 1})
+	// Node 1 turns up with a copy of each block, and node 0's have rotted unseen.
+	for _, file := range r.replicas(0) {
+		r.must(os.WriteFile(r.Dir(1)+file[len(r.Dir(0)):], r.load(file), 0o600))
+		r.flipBit(file)
+	}
+	r.Restart(1)
+	r.awaitListed("/f", 2)
+	r.awaitReplicas(0, 20)
+	r.expect("/f", data)
+}
+
+func TestAuditAfterARestart(t *testing.T) {
+	r := start(t, 3, 0)
+	r.put("/gone", noise(10), client.CreateOptions{})
+	orphan := r.replicas(1)[0]
+	content := r.load(orphan)
+	r.must(r.fs.Delete(t.Context(), "/gone"))
+	r.awaitReplicas(0, 0, 0)
+	r.put("/f", noise(10), client.CreateOptions{})
+	wanted, foreign := r.replicas(1)[0], fmt.Sprintf("%s/finished/00/%d_1", r.Dir(1), 1<<48)
+
+	r.must(errors.Join(os.Remove(wanted), os.WriteFile(orphan, content, 0o600), os.WriteFile(foreign, content, 0o600)))
+	r.Restart(1)
+	grouptest.Eventually(t, "the orphan is gone and the missing replica back", func() bool { return r.load(orphan) == nil && r.load(wanted) != nil })
+	if r.load(foreign) == nil {
+		t.Fatal("a replica of another incarnation was deleted")
+	}
+}
+
+func TestDeletesOutliveTheNameNode(t *testing.T) {
+	r := start(t, 4, 3)
+	r.put("/f", noise(10), client.CreateOptions{Replication: 4})
+	r.down(3)
+	r.must(r.fs.Delete(t.Context(), "/f"))
+	r.awaitReplicas(0, 0, 0, 1)
+	r.Stop(r.Groups[0])
+	r.revive(3)
+	r.awaitReplicas(0, 0, 0, 0)
+}
+
+func TestASilentWriterLosesItsFile(t *testing.T) {
+	t.Parallel()
+	c := fstest.New(t, 1, fstest.Options{LeaseTerm: 1500 * time.Millisecond})
+	r := rig{c, t, c.Clients[0].As(trust.System)}
+	renewed, err := namenode.Create.Do(t.Context(), c.Groups[0], trust.System, namespace.Create{Path: "/renewed"})
+	r.must(err)
+	// The client renews too seldom for so short a term.
+	err = r.write("/silent", noise(2*mib), client.CreateOptions{}, func() {
+		grouptest.Eventually(t, "the replica is deleted", func() bool {
+			_, err := namenode.Renew.Do(t.Context(), c.Groups[0], trust.System, renewed.ID)
+			r.must(err)
+			return len(r.replicas(0)) == 0
+		})
+	})
+	r.want(err, fault.NoLease)
+	_, err = namenode.Complete.Do(t.Context(), c.Groups[0], trust.System, namenode.Progress{Last: namespace.Seal{File: renewed.ID}})
+	r.must(err)
+}
