@@ -23,6 +23,7 @@ type Members struct {
 const (
 	configure = Query[Members, struct{}]("configure")
 	transfer  = Query[peer.ID, bool]("transfer")
+	confirm   = Query[struct{}, peer.ID]("confirm")
 )
 
 // Configure moves the group to the wanted members, and returns when it is there. It
@@ -37,7 +38,13 @@ func (g *Group) Transfer(ctx context.Context, to peer.ID) (bool, error) {
 	return transfer.Do(ctx, g, trust.System, to)
 }
 
+// Confirm returns the leader, once a quorum has just followed it.
+func (g *Group) Confirm(ctx context.Context) (peer.ID, error) {
+	return confirm.Do(ctx, g, trust.System, struct{}{})
+}
+
 func (g *Group) serveMembership() {
+	confirm.Serve(g, func(ctx context.Context, _ Call, _ struct{}) (peer.ID, error) { return g.id, g.Sync(ctx) })
 	g.statusMethod().Serve(g.Transport, func(context.Context, peer.ID, struct{}) (Status, error) { return g.Status(), nil })
 	transfer.Serve(g, func(_ context.Context, _ Call, to peer.ID) (began bool, _ error) {
 		g.drive(func() { began = g.handOver([]peer.ID{to}) })

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -52,6 +53,12 @@ func Found(dir string, self peer.ID, m state.Machine) error {
 	// Starting at index 1 leaves no log from the very start, so every later member
 	// begins with a snapshot, which carries this state and the list of members.
 	return s.seed(head{Index: 1, Term: 1, Voters: []uint64{uint64(self)}}, records)
+}
+
+// Exists reports whether a group has ever been opened or founded in dir.
+func Exists(dir string) bool {
+	found, _ := fs.Glob(os.DirFS(dir), "[0-9]*/"+checkpointFile)
+	return len(found) > 0
 }
 
 // findStore finds the latest generation, and removes all that a crash left beside it.

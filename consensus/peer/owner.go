@@ -13,9 +13,9 @@ var socketOwner = Method[trust.Socket, trust.Caller]("peer.owner")
 
 // Gate returns the gate for this node's client ports, and answers the questions
 // that other members' gates ask about this host's sockets.
-func (t *Transport) Gate(trusted []netip.Prefix) *trust.Gate {
+func (t *Transport) Gate(policy trust.Policy) *trust.Gate {
 	socketOwner.Serve(t, func(_ context.Context, _ ID, s trust.Socket) (trust.Caller, error) { return trust.Owner(s) })
-	return trust.NewGate(members{t}, trusted)
+	return trust.NewGate(members{t}, policy)
 }
 
 type members struct{ t *Transport }

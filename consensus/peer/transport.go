@@ -21,7 +21,11 @@ import (
 // Port is where nodes reach each other.
 const Port = 7471
 
-const handshakeTimeout = 5 * time.Second
+const (
+	handshakeTimeout = 5 * time.Second
+	// standingService is all that a removed node is served: one byte that says so.
+	standingService = "standing"
+)
 
 // Transport is one node's end of all its links.
 type Transport struct {
@@ -50,6 +54,7 @@ func New(self Node, creds *trust.Credentials, book *Book) *Transport {
 	}
 	t.life, t.end = context.WithCancel(context.Background())
 	t.Handle(callService, t.answer)
+	t.Handle(standingService, func(context.Context, ID, net.Conn) {})
 	return t
 }
 
@@ -102,7 +107,13 @@ func (t *Transport) greet(ctx context.Context, conn *tls.Conn) {
 	t.mu.RLock()
 	serve := t.services[conn.ConnectionState().NegotiatedProtocol]
 	t.mu.RUnlock()
-	if err != nil || serve == nil || t.book.Removed(from) {
+	if err != nil || serve == nil {
+		return
+	}
+	if t.book.Removed(from) {
+		if conn.ConnectionState().NegotiatedProtocol == standingService {
+			_, _ = conn.Write([]byte{1})
+		}
 		return
 	}
 	ctx, done := context.WithCancel(ctx)
@@ -117,27 +128,57 @@ func (t *Transport) greet(ctx context.Context, conn *tls.Conn) {
 
 // Dial opens a stream to a service on another node, or on this one.
 func (t *Transport) Dial(ctx context.Context, to ID, service string) (net.Conn, error) {
-	return t.dial(ctx, to, service, &net.Dialer{})
+	return t.dialMember(ctx, to, service, &net.Dialer{})
+}
+
+// DialAt is Dial for a node that need not be in the book.
+func (t *Transport) DialAt(ctx context.Context, node Node, service string) (net.Conn, error) {
+	return t.dial(ctx, node, service, &net.Dialer{})
+}
+
+// Answers reports whether a node is running at its address, with its ID.
+func (t *Transport) Answers(ctx context.Context, node Node) bool {
+	conn, err := t.DialAt(ctx, node, standingService)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}
+
+// RemovedAt reports whether a member says that this node has been removed.
+func (t *Transport) RemovedAt(ctx context.Context, node Node) bool {
+	conn, err := t.DialAt(ctx, node, standingService)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
+	n, _ := conn.Read(make([]byte, 1))
+	return n > 0
 }
 
 // DialPrompt is Dial for a service that always reads at once. Bytes left
 // unacknowledged for a few seconds then mean a broken path, and the connection
 // fails instead of sitting in TCP's back-off long after a partition has healed.
 func (t *Transport) DialPrompt(ctx context.Context, to ID, service string) (net.Conn, error) {
-	return t.dial(ctx, to, service, &net.Dialer{Control: limitUnacknowledged})
+	return t.dialMember(ctx, to, service, &net.Dialer{Control: limitUnacknowledged})
 }
 
-func (t *Transport) dial(ctx context.Context, to ID, service string, d *net.Dialer) (net.Conn, error) {
+func (t *Transport) dialMember(ctx context.Context, to ID, service string, d *net.Dialer) (net.Conn, error) {
 	node, ok := t.book.Node(to)
 	if !ok {
 		return nil, fault.Unreachable.Errorf("node %s has no known address", to)
 	}
+	return t.dial(ctx, node, service, d)
+}
+
+func (t *Transport) dial(ctx context.Context, node Node, service string, d *net.Dialer) (net.Conn, error) {
 	d.Timeout = handshakeTimeout
 	if t.self.IP.IsLoopback() {
 		// Otherwise all nodes on one machine would seem to call from 127.0.0.1.
 		d.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(t.self.IP, 0))
 	}
-	config := t.creds.ClientTLS(to.String())
+	config := t.creds.ClientTLS(node.ID.String())
 	config.NextProtos = []string{service}
 	conn, err := (&tls.Dialer{NetDialer: d, Config: config}).DialContext(ctx, "tcp", node.Addr(Port).String())
 	if err != nil {

@@ -3,6 +3,7 @@ package trust
 import (
 	"os"
 	"os/user"
+	"regexp"
 	"strconv"
 	"sync"
 	"time"
@@ -10,28 +11,61 @@ import (
 	"bigc/consensus/fault"
 )
 
-// Accounts are read from files, which is too slow to do for every connection.
-const accountTerm = 5 * time.Second
+// A name becomes part of paths and log lines, so it holds nothing that means
+// anything there.
+var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@$-]{0,63}$`)
 
-var accounts sync.Map // uid -> account
+// CheckName refuses what cannot be a user's name.
+func CheckName(name string) error {
+	if validName.MatchString(name) {
+		return nil
+	}
+	return fault.Invalid.Errorf("%.70q is not a user name: use up to 64 letters, digits and _ . @ $ -", name)
+}
 
-type account struct {
-	caller Caller
-	read   time.Time
+// Named returns the caller with this name, once the name has been established. Its
+// groups are those of the account on this host, if there is one.
+func Named(name string) Caller {
+	if caller, ok := accounts.lookup("name "+name, func() (*user.User, error) { return user.Lookup(name) }); ok {
+		return caller
+	}
+	return Caller{User: name}
 }
 
 func callerOf(uid uint32) (Caller, error) {
-	if cached, ok := accounts.Load(uid); ok && time.Since(cached.(account).read) < accountTerm {
-		return cached.(account).caller, nil
-	}
-	u, err := user.LookupId(strconv.Itoa(int(uid)))
-	if err != nil {
-		return Caller{}, fault.Unauthenticated.Errorf(
+	id := strconv.FormatUint(uint64(uid), 10)
+	caller, ok := accounts.lookup("uid "+id, func() (*user.User, error) { return user.LookupId(id) })
+	if !ok {
+		return caller, fault.Unauthenticated.Errorf(
 			"uid %d has no name in /etc/passwd: add the account, or set BIGC_TOKEN to a token from `bigc token create --user NAME`", uid)
 	}
-	caller := Caller{User: u.Username, Groups: groupsOf(u), Super: uid == 0 || int(uid) == os.Geteuid()}
-	accounts.Store(uid, account{caller, time.Now()})
 	return caller, nil
+}
+
+// accountCache is emptied every few seconds. Accounts are read from files, which is
+// too slow to do for every connection.
+type accountCache struct {
+	mu      sync.Mutex
+	callers map[string]Caller
+	until   time.Time
+}
+
+var accounts accountCache
+
+func (c *accountCache) lookup(key string, find func() (*user.User, error)) (Caller, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Now().After(c.until) {
+		c.callers, c.until = map[string]Caller{}, time.Now().Add(5*time.Second)
+	}
+	caller, cached := c.callers[key]
+	if !cached {
+		if u, err := find(); err == nil {
+			caller = Caller{User: u.Username, Groups: groupsOf(u), Super: u.Uid == "0" || u.Uid == strconv.Itoa(os.Geteuid())}
+		}
+		c.callers[key] = caller
+	}
+	return caller, caller.User != ""
 }
 
 // groupsOf leaves out a group that it cannot name, which only withholds access.

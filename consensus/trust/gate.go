@@ -32,14 +32,21 @@ type Members interface {
 // Gate decides who is behind a connection that brings no token.
 type Gate struct {
 	members Members
-	trusted []netip.Prefix
+	policy  Policy
 	noise   *rate.Limiter // a stranger must not be able to fill the log
 }
 
-// NewGate returns a gate that admits users of this host and of other members, and
-// takes the word of hosts in the trusted networks.
-func NewGate(members Members, trusted []netip.Prefix) *Gate {
-	return &Gate{members: members, trusted: trusted, noise: rate.NewLimiter(rate.Every(time.Second), 20)}
+// Policy is what an operator may allow beyond the defaults.
+type Policy struct {
+	// Trusted are networks whose hosts are believed about the user's name.
+	Trusted []netip.Prefix
+	// Proxies lists, for each service account, the users that it may act for.
+	Proxies map[string][]string
+}
+
+// NewGate returns a gate that admits users of this host and of other members.
+func NewGate(members Members, policy Policy) *Gate {
+	return &Gate{members: members, policy: policy, noise: rate.NewLimiter(rate.Every(time.Second), 20)}
 }
 
 // Identify names the user behind conn. Call it straight after accepting: once
@@ -85,6 +92,26 @@ func (g *Gate) Admit(conn net.Conn) error {
 	return nil
 }
 
+// As returns the caller under the name that its client gave, if it may go by it.
+func (g *Gate) As(caller Caller, name string) (Caller, error) {
+	if name == "" || name == caller.User {
+		return caller, nil
+	}
+	if err := CheckName(name); err != nil {
+		return Caller{}, err
+	}
+	named := Named(name)
+	switch {
+	case caller.Super:
+		return named, nil
+	case named.Super:
+		return Caller{}, fault.Denied.Errorf("%s is a superuser, and that takes proof: call as that user from a member, or set BIGC_TOKEN", name)
+	case caller.Claimed || slices.Contains(g.policy.Proxies[caller.User], name):
+		return named, nil
+	}
+	return Caller{}, fault.Denied.Errorf("%s may not act as %s: to allow it, start the nodes with --proxy %[1]s=%[2]s", caller.User, name)
+}
+
 // Refused logs a refusal, since a stock client shows only a closed connection.
 func (g *Gate) Refused(s Socket, why error) {
 	// A port probe that has already hung up is not worth a line.
@@ -94,7 +121,7 @@ func (g *Gate) Refused(s Socket, why error) {
 }
 
 func (g *Gate) trusts(ip netip.Addr) bool {
-	return slices.ContainsFunc(g.trusted, func(p netip.Prefix) bool { return p.Contains(ip) })
+	return slices.ContainsFunc(g.policy.Trusted, func(p netip.Prefix) bool { return p.Contains(ip) })
 }
 
 func stranger(ip netip.Addr) error {

@@ -1,0 +1,32 @@
+// Command bigc makes a set of hosts into one big computer.
+package main
+
+import (
+	"os"
+
+	"github.com/alecthomas/kong"
+
+	"bigc/node/cli"
+)
+
+type grammar struct {
+	cli.Globals
+
+	Serve cli.Serve `cmd:"" group:"Nodes" help:"Run this host's node."`
+
+	Status cli.Status `cmd:"" group:"Cluster" help:"Show the nodes and who holds each role."`
+	Node   cli.Node   `cmd:"" group:"Cluster" help:"List and remove members."`
+	Token  cli.Token  `cmd:"" group:"Cluster" help:"Admit hosts, and users from outside."`
+
+	Version cli.Version `cmd:"" help:"Print the version."`
+}
+
+func main() {
+	var g grammar
+	parsed := kong.Parse(&g,
+		kong.Name("bigc"),
+		kong.Description("One big computer: a znode tree, a file system and a scheduler. Try `bigc dev`."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+	)
+	os.Exit(cli.Execute(parsed, g.Globals))
+}

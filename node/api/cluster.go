@@ -1,0 +1,108 @@
+package api
+
+import "time"
+
+// The calls about the cluster itself.
+const (
+	ClusterStatus = Endpoint[None, Status]("/v1/status")
+	NodeRemove    = Endpoint[NodeRemoval, None]("/v1/node/remove")
+	TokenCreate   = Endpoint[TokenRequest, NewToken]("/v1/token/create")
+	TokenList     = Endpoint[None, []Token]("/v1/token/list")
+	TokenRevoke   = Endpoint[string, None]("/v1/token/revoke")
+	// Join takes a join token. Both bodies are CBOR, and for nodes only.
+	Join = Endpoint[[]byte, []byte]("/v1/join")
+)
+
+// Status is the cluster as one node sees it. It needs no quorum.
+type Status struct {
+	// Healthy says that every role is held with a quorum, and that the cluster has
+	// the voters it can have. Nodes may be down all the same: see Findings.
+	Healthy  bool      `json:"healthy"`
+	Cluster  string    `json:"cluster"`
+	Node     string    `json:"node"` // the one that answered
+	Roles    Roles     `json:"roles"`
+	Nodes    []Node    `json:"nodes"`
+	Findings []Finding `json:"findings"`
+}
+
+// Roles has the address of each role's holder, or "" while there is none.
+type Roles struct {
+	Coordinator string `json:"coordinator"`
+	NameNode    string `json:"namenode"`
+	RM          string `json:"rm"`
+}
+
+// Node is one member.
+type Node struct {
+	ID      string   `json:"id"`
+	Addr    string   `json:"addr"`
+	Rack    string   `json:"rack"`
+	Alive   bool     `json:"alive"`
+	Lost    bool     `json:"lost"` // down for so long that its work has gone to others
+	Leaving bool     `json:"leaving"`
+	Voter   bool     `json:"voter"`
+	Learner bool     `json:"learner"`
+	Gateway bool     `json:"gateway"`
+	Roles   []string `json:"roles"`
+	Version string   `json:"version"`
+}
+
+// State says in one word how the node is.
+func (n Node) State() string {
+	switch {
+	case n.Leaving:
+		return "leaving"
+	case n.Alive:
+		return "up"
+	case n.Lost:
+		return "lost"
+	}
+	return "down"
+}
+
+// Kind says in one word what part the node takes.
+func (n Node) Kind() string {
+	switch {
+	case n.Voter:
+		return "voter"
+	case n.Learner:
+		return "learner"
+	case n.Gateway:
+		return "gateway"
+	}
+	return "worker"
+}
+
+// Finding is something that an operator should know, and what to do about it.
+type Finding struct {
+	Code    string `json:"code"` // stable, for scripts
+	Problem string `json:"problem"`
+	Fix     string `json:"fix"`
+}
+
+// NodeRemoval names a node by its address or its ID.
+type NodeRemoval struct {
+	Node  string `json:"node"`
+	Force bool   `json:"force"`
+}
+
+// TokenRequest asks for a user's token, or for a join token if User is empty.
+type TokenRequest struct {
+	User string        `json:"user"`
+	TTL  time.Duration `json:"ttl_ns"`
+}
+
+// Token describes a token without revealing it.
+type Token struct {
+	ID      string    `json:"id"`
+	Kind    string    `json:"kind"`
+	User    string    `json:"user,omitempty"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires"`
+}
+
+// NewToken is the only time that a token's secret is shown.
+type NewToken struct {
+	Token
+	Secret string `json:"secret"`
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"bigc/consensus/fault"
+	"bigc/consensus/trust"
+	"bigc/node"
+)
+
+// Serve runs a node.
+type Serve struct {
+	Dir       string         `env:"BIGC_DIR" required:"" type:"path" placeholder:"DIR" help:"Where the node keeps its data."`
+	Join      string         `env:"BIGC_JOIN" placeholder:"HOST" help:"Join the cluster of this member."`
+	Token     string         `env:"BIGC_TOKEN" placeholder:"TOKEN" help:"A join token. The variable keeps it out of the process list."`
+	Resume    bool           `env:"BIGC_RESUME" help:"Refuse an empty directory instead of founding a cluster in it."`
+	Bind      netip.Addr     `env:"BIGC_BIND" placeholder:"IP" help:"Listen on this address, not on all."`
+	Advertise netip.Addr     `env:"BIGC_ADVERTISE" placeholder:"IP" help:"The address that others reach this node by. Default: --bind, or the host's private address."`
+	Rack      string         `env:"BIGC_RACK" placeholder:"NAME" help:"The rack or zone that this host shares its fate with."`
+	Gateway   bool           `env:"BIGC_GATEWAY" help:"Be only a front door: store nothing, run nothing, never vote."`
+	Trust     []netip.Prefix `env:"BIGC_TRUST" placeholder:"CIDR" help:"Believe hosts in these networks about their user's name."`
+	Proxy     []string       `env:"BIGC_PROXY" placeholder:"ACCOUNT=USER" help:"Let a service account act for a user."`
+	LostAfter time.Duration  `env:"BIGC_LOST_AFTER" default:"1m" help:"How long a node may be down before its blocks, tasks and vote go to others."`
+	nodeFlags
+}
+
+// nodeFlags are shared with dev.
+type nodeFlags struct {
+	CPUs  float64 `env:"BIGC_CPUS" name:"cpus" placeholder:"N" help:"CPUs to offer to tasks. Default: all."`
+	Mem   Size    `env:"BIGC_MEM" placeholder:"SIZE" help:"Memory to offer to tasks. Default: most of the host's."`
+	Debug bool    `env:"BIGC_DEBUG" help:"Log what Raft and gossip do."`
+}
+
+// Help is shown by --help.
+func (*Serve) Help() string {
+	return `Without --join, an empty directory founds a cluster and a used one resumes. The
+directory remembers --bind, --advertise, --port-offset, --rack and --gateway.
+
+Examples:
+    bigc serve --dir /var/lib/bigc --rack a
+    BIGC_TOKEN=bigc-join-... bigc serve --dir /var/lib/bigc --rack b --join 10.0.0.1`
+}
+
+// Run runs the node until it is told to stop.
+func (c *Serve) Run(ctx context.Context, globals Globals) error {
+	policy := trust.Policy{Trusted: c.Trust, Proxies: map[string][]string{}}
+	for _, pair := range c.Proxy {
+		account, user, _ := strings.Cut(strings.TrimSpace(pair), "=")
+		if trust.CheckName(account) != nil || trust.CheckName(user) != nil {
+			return fault.Invalid.Errorf("--proxy %q: write one account and one user, such as hue=alice, and repeat it for more", pair)
+		}
+		policy.Proxies[account] = append(policy.Proxies[account], user)
+	}
+	if c.LostAfter < time.Second {
+		return fault.Invalid.Errorf("--lost-after must be at least 1s")
+	}
+	return c.run(ctx, slog.LevelInfo, node.Config{
+		Dir: c.Dir, Join: c.Join, Token: c.Token, Resume: c.Resume, Policy: policy, LostAfter: c.LostAfter,
+		Place: node.Place{Bind: c.Bind, Advertise: c.Advertise, PortOffset: globals.PortOffset, Rack: c.Rack, Gateway: c.Gateway},
+	})
+}
+
+func (f nodeFlags) run(ctx context.Context, level slog.Level, cfg node.Config) error {
+	if runtime.GOOS != "linux" {
+		return fault.Unsupported.Errorf("nodes run on Linux: here bigc is a client, so set BIGC_ADDR and BIGC_TOKEN")
+	}
+	if !(f.CPUs >= 0 && f.CPUs < 1e6) {
+		return fault.Invalid.Errorf("--cpus must be a positive number")
+	}
+	if f.Debug {
+		level = slog.LevelDebug
+	}
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
+	if err := os.Unsetenv("BIGC_TOKEN"); err != nil { // no child of the node may see it
+		return fmt.Errorf("clear BIGC_TOKEN: %w", err)
+	}
+	cfg.CPUs, cfg.Memory = f.CPUs, int64(f.Mem)
+	return node.Run(ctx, cfg)
+}

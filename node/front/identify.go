@@ -1,0 +1,172 @@
+package front
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"bigc/consensus/coordinator"
+	"bigc/consensus/fault"
+	"bigc/consensus/trust"
+	"bigc/node/api"
+)
+
+// client is an accepted connection, which turns out to be TLS or not at its first read.
+type client struct {
+	net.Conn
+	config *tls.Config
+
+	stream net.Conn
+	secure bool
+	caller *trust.Caller // once the gate has named it; HTTP/1 runs one request at a time
+}
+
+type clientKey struct{}
+
+func clientOf(r *http.Request) *client { return r.Context().Value(clientKey{}).(*client) }
+
+type clientListener struct {
+	net.Listener
+	config *tls.Config
+}
+
+func (l clientListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &client{Conn: conn, config: l.config}, nil
+}
+
+func (c *client) Read(p []byte) (int, error) {
+	if c.stream == nil {
+		const tlsHandshake = 0x16 // no HTTP method starts with it
+		r := bufio.NewReaderSize(c.Conn, 16)
+		first, err := r.Peek(1)
+		if err != nil {
+			return 0, err
+		}
+		if c.stream, c.secure = (peeked{c.Conn, r}), first[0] == tlsHandshake; c.secure {
+			c.stream = tls.Server(c.stream, c.config)
+		}
+	}
+	return c.stream.Read(p)
+}
+
+func (c *client) Write(p []byte) (int, error) {
+	if c.stream == nil {
+		return c.Conn.Write(p)
+	}
+	return c.stream.Write(p)
+}
+
+// CloseWrite lets net/http deliver an early refusal to a client that is still sending.
+func (c *client) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
+
+type peeked struct {
+	net.Conn
+	r *bufio.Reader
+}
+
+func (p peeked) Read(b []byte) (int, error) { return p.r.Read(b) }
+
+// refuseBrowsers keeps a web page from using the identity of the user who views it:
+// from another origin, or under a name of its own that it points at this host.
+func refuseBrowsers(r *http.Request) error {
+	if site := r.Header.Get("Sec-Fetch-Site"); r.Header.Get("Origin") != "" || (site != "" && site != "none") {
+		return fault.Denied.Errorf("requests from web pages are refused")
+	}
+	host := (&url.URL{Host: r.Host}).Hostname()
+	if _, err := netip.ParseAddr(host); err == nil || host == "localhost" || clientOf(r).secure {
+		return nil // a browser does not accept this node's certificate for any name
+	}
+	if own, _ := os.Hostname(); strings.EqualFold(host, own) {
+		return nil
+	}
+	return fault.Denied.Errorf("this node is not called %.100q: use its IP address", host)
+}
+
+func (s *Server) identify(r *http.Request) (trust.Caller, error) {
+	caller, err := s.authenticate(r)
+	if err != nil {
+		s.gate.Refused(trust.SocketOf(clientOf(r)), err)
+		return caller, err
+	}
+	name := r.Header.Get(api.UserHeader)
+	if name == "" && caller.Claimed {
+		name = r.Header.Get(api.LoginHeader)
+	}
+	if name, err = url.PathUnescape(name); err != nil {
+		return trust.Caller{}, fault.Invalid.Errorf("read the user's name: %v", err)
+	}
+	return s.gate.As(caller, name)
+}
+
+func (s *Server) authenticate(r *http.Request) (trust.Caller, error) {
+	if r.Header.Get("Authorization") != "" {
+		token, err := bearer(r, trust.UserToken)
+		if err != nil {
+			return trust.Caller{}, err
+		}
+		return s.tokens.caller(r.Context(), s.coordinator, token)
+	}
+	c := clientOf(r)
+	if c.caller == nil {
+		caller, err := s.gate.Who(r.Context(), trust.SocketOf(c))
+		if err != nil {
+			return caller, err
+		}
+		c.caller = &caller
+	}
+	return *c.caller, nil
+}
+
+func bearer(r *http.Request, kind trust.TokenKind) (trust.Token, error) {
+	if !clientOf(r).secure {
+		return trust.Token{}, fault.Unauthenticated.Errorf("a token is accepted only over TLS: use https, and revoke one that was sent in clear")
+	}
+	token, err := trust.ParseToken(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	switch {
+	case err != nil || token.Kind == kind:
+		return token, err
+	case kind == trust.JoinToken:
+		return token, fault.Unauthenticated.Errorf("that is a user's token: make one for joining with `bigc token create --join`")
+	}
+	return token, fault.Unauthenticated.Errorf("that is a join token: unset BIGC_TOKEN, or set it from `bigc token create --user NAME`")
+}
+
+// recheckToken is the longest that a revoked token can still start a request.
+const recheckToken = 2 * time.Second
+
+type tokenCache struct {
+	checked sync.Map // trust.TokenHash -> checkedToken
+}
+
+type checkedToken struct {
+	coordinator.Token
+	at time.Time
+}
+
+func (t *tokenCache) caller(ctx context.Context, c *coordinator.Coordinator, secret trust.Token) (trust.Caller, error) {
+	hash := secret.Hash()
+	cached, _ := t.checked.Load(hash)
+	known, _ := cached.(checkedToken)
+	if time.Since(known.at) < recheckToken && time.Now().Before(known.Expires) {
+		return trust.Named(known.User), nil
+	}
+	token, err := c.CheckToken(ctx, secret)
+	if err != nil {
+		t.checked.Delete(hash)
+		return trust.Caller{}, err
+	}
+	t.checked.Store(hash, checkedToken{token, time.Now()})
+	return trust.Named(token.User), nil
+}
