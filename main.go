@@ -18,6 +18,8 @@ type grammar struct {
 	Node   cli.Node   `cmd:"" group:"Cluster" help:"List and remove members."`
 	Token  cli.Token  `cmd:"" group:"Cluster" help:"Admit hosts, and users from outside."`
 
+	ZK cli.ZK `cmd:"" name:"zk" group:"Data" help:"Read and write znodes."`
+
 	Version cli.Version `cmd:"" help:"Print the version."`
 }
 

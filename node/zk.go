@@ -10,8 +10,9 @@ import (
 
 func (n *Node) wireTree(tree *coordinator.Tree, g *group.Group) error {
 	tree.Attach(g, n.transport)
+	n.front.ServeTree(tree)
 	server := zookeeper.NewServer(tree, n.transport, n.gate.Identify)
 	n.spawn(func(ctx context.Context) error { tree.Run(ctx); return nil })
-	n.spawn(func(ctx context.Context) error { server.Serve(ctx, n.ports[2181]); return nil })
+	n.spawn(func(ctx context.Context) error { server.Serve(ctx, n.ports[zookeeper.Port]); return nil })
 	return nil
 }

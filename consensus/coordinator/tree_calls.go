@@ -60,7 +60,7 @@ func (t *Tree) Write(ctx context.Context, caller trust.Caller, ops ...znode.Op) 
 }
 
 // CreateAll applies a create, first making any missing parents, empty and open.
-func (t *Tree) CreateAll(ctx context.Context, caller trust.Caller, op znode.Op) (znode.Outcome, error) {
+func (t *Tree) CreateAll(ctx context.Context, caller trust.Caller, op znode.Op) ([]znode.Outcome, error) {
 	for todo := []znode.Op{op}; ; {
 		next := todo[len(todo)-1]
 		done, err := t.Write(ctx, caller, next)
@@ -69,10 +69,8 @@ func (t *Tree) CreateAll(ctx context.Context, caller trust.Caller, op znode.Op) 
 			todo = append(todo, znode.Op{Verb: znode.Create, Path: znode.Parent(next.Path), ACL: znode.Open})
 		case len(todo) > 1 && (err == nil || errors.Is(err, fault.Exists)):
 			todo = todo[:len(todo)-1]
-		case err != nil:
-			return znode.Outcome{}, err
 		default:
-			return done[0], nil
+			return done, err
 		}
 	}
 }

@@ -31,7 +31,7 @@ func treeWithoutReplica(t *testing.T) *coordinator.Tree {
 func TestTreeCallsPageThroughLargeSubtrees(t *testing.T) {
 	tree, ctx, ann := treeWithoutReplica(t), t.Context(), trust.Caller{User: "ann"}
 	made, err := tree.CreateAll(ctx, ann, znode.Op{Verb: znode.Create, Path: "/a/b/c/", Mode: znode.Sequential, ACL: znode.Open})
-	if err != nil || made.Path != "/a/b/c/0000000000" {
+	if err != nil || made[0].Path != "/a/b/c/0000000000" {
 		t.Fatalf("created %+v, %v", made, err)
 	}
 	want := []string{"c"}
