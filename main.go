@@ -7,14 +7,17 @@ import (
 	"github.com/alecthomas/kong"
 
 	"bigc/node/cli"
+	"bigc/tui"
 )
 
 type grammar struct {
 	cli.Globals
 
+	Dev   cli.Dev   `cmd:"" group:"Nodes" help:"Run a cluster on this machine, with no set-up."`
 	Serve cli.Serve `cmd:"" group:"Nodes" help:"Run this host's node."`
 
 	Status cli.Status `cmd:"" group:"Cluster" help:"Show the nodes and who holds each role."`
+	Top    tui.Top    `cmd:"" group:"Cluster" help:"Watch the nodes, racks and roles, live."`
 	Node   cli.Node   `cmd:"" group:"Cluster" help:"List and remove members."`
 	Token  cli.Token  `cmd:"" group:"Cluster" help:"Admit hosts, and users from outside."`
 

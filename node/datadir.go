@@ -75,6 +75,12 @@ func openDataDir(path string) (_ *dataDir, err error) {
 	return d, nil
 }
 
+// HoldsMember reports whether a node can resume from a directory without a token.
+func HoldsMember(path string) bool {
+	d := &dataDir{path: path}
+	return d.read() == nil && d.member()
+}
+
 func (d *dataDir) read() error {
 	data, err := os.ReadFile(d.file(labelFile))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -25,6 +25,16 @@ type Status struct {
 	Findings []Finding `json:"findings"`
 }
 
+// Up counts the nodes that are alive.
+func (s Status) Up() (up int) {
+	for _, n := range s.Nodes {
+		if n.Alive {
+			up++
+		}
+	}
+	return up
+}
+
 // Roles has the address of each role's holder, or "" while there is none.
 type Roles struct {
 	Coordinator string `json:"coordinator"`

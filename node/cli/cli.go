@@ -49,7 +49,10 @@ func Execute(parsed *kong.Context, globals Globals) int {
 	parsed.BindTo(ctx, (*context.Context)(nil))
 	parsed.Bind(globals)
 	// Only a command that asks for an Env needs the client's settings to be right.
-	err := parsed.BindSingletonProvider(func() (*Env, error) { return newEnv(globals) })
+	err := errors.Join(
+		parsed.BindSingletonProvider(func() (*Env, error) { return newEnv(globals) }),
+		parsed.BindToProvider(func(env *Env) *api.Client { return env.Client }),
+	)
 	if err == nil {
 		err = parsed.Run()
 	}

@@ -66,14 +66,14 @@ func awaitHealthy(ctx context.Context, client *api.Client, nodes int, timeout ti
 	giveUp := time.Now().Add(timeout)
 	for pause := 5 * time.Millisecond; ; pause = min(pause*5/4, 250*time.Millisecond) {
 		status, err := askStatus(ctx, client)
-		if err == nil && status.Healthy && countUp(status) >= nodes {
+		if err == nil && status.Healthy && status.Up() >= nodes {
 			return status, nil
 		}
 		if err != nil && !errors.Is(err, fault.Unreachable) {
 			return status, err
 		}
 		if time.Now().After(giveUp) {
-			return status, cmp.Or(err, fault.Unavailable.Errorf("gave up after %s, with %d nodes up", timeout, countUp(status)))
+			return status, cmp.Or(err, fault.Unavailable.Errorf("gave up after %s, with %d nodes up", timeout, status.Up()))
 		}
 		if !peer.Pause(ctx, pause) {
 			return api.Status{}, ctx.Err()
@@ -81,21 +81,12 @@ func awaitHealthy(ctx context.Context, client *api.Client, nodes int, timeout ti
 	}
 }
 
-func countUp(s api.Status) (up int) {
-	for _, n := range s.Nodes {
-		if n.Alive {
-			up++
-		}
-	}
-	return up
-}
-
 func printStatus(w io.Writer, s api.Status) {
 	health := "healthy"
 	if !s.Healthy {
 		health = "NOT healthy"
 	}
-	fmt.Fprintf(w, "Cluster %s is %s, with %d of %d nodes up.\n\n", s.Cluster, health, countUp(s), len(s.Nodes))
+	fmt.Fprintf(w, "Cluster %s is %s, with %d of %d nodes up.\n\n", s.Cluster, health, s.Up(), len(s.Nodes))
 	fmt.Fprintln(w, "NODE\tRACK\tSTATE\tKIND\tROLES")
 	for _, n := range s.Nodes {
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", n.Addr, Text(n.Rack), n.State(), n.Kind(), cmp.Or(strings.Join(n.Roles, ", "), "-"))
