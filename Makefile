@@ -1,0 +1,42 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X bigc/node.Version=$(VERSION)'
+
+# Tools and peers for lint, interop and bench are fetched into .cache.
+GOLANGCI = .cache/golangci-lint-v2.12.2/golangci-lint
+VENV = .cache/venv
+
+.PHONY: build demo test lint interop bench clean
+
+build:
+	$(BUILD) -o bin/bigc .
+
+demo: build
+	PATH="$(CURDIR)/bin:$$PATH" bash testdata/demo.sh
+
+# The whole-cluster tests build the binary themselves, out of sight of Go's test cache.
+test:
+	CGO_ENABLED=0 go test -count=1 -parallel 4 ./...
+
+lint: $(GOLANGCI) $(VENV)/installed
+	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
+	go vet -tags interop ./...
+	GOOS=darwin go vet .
+	$(GOLANGCI) run ./...
+	shellcheck .ci/run $$(git ls-files '*.sh')
+	$(VENV)/bin/ruff check --cache-dir .cache/ruff .
+	$(VENV)/bin/ruff format --cache-dir .cache/ruff --check .
+
+# Stock clients against the real binary. Needs Python 3, Java and Maven.
+interop: $(VENV)/installed
+	CGO_ENABLED=0 go test -count=1 -tags interop -run Interop -timeout 20m -v ./node/e2e/...
+
+clean:
+	rm -rf bin dist .cache
+
+$(GOLANGCI):
+	GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+
+$(VENV)/installed: testdata/requirements.txt
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
