@@ -103,9 +103,8 @@ func (r rig) blocks(path string) []namespace.Block {
 
 // replicas returns the files of node i's replicas, finished or not.
 func (r rig) replicas(i int) []string {
-	finished, _ := filepath.Glob(r.Dir(i) + "/finished/*/*")
-	unfinished, _ := filepath.Glob(r.Dir(i) + "/*ing/*")
-	return append(finished, unfinished...)
+	files, _ := filepath.Glob(r.Dir(i) + "/*/*")
+	return files
 }
 
 func (r rig) awaitReplicas(counts ...int) {

@@ -107,7 +107,7 @@ func TestAuditAfterARestart(t *testing.T) {
 	r.must(r.fs.Delete(t.Context(), "/gone"))
 	r.awaitReplicas(0, 0, 0)
 	r.put("/f", noise(10), client.CreateOptions{})
-	wanted, foreign := r.replicas(1)[0], fmt.Sprintf("%s/finished/00/%d_1", r.Dir(1), 1<<48)
+	wanted, foreign := r.replicas(1)[0], fmt.Sprintf("%s/00/%d_1", r.Dir(1), 251<<48)
 
 	r.must(errors.Join(os.Remove(wanted), os.WriteFile(orphan, content, 0o600), os.WriteFile(foreign, content, 0o600)))
 	r.Restart(1)

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -162,6 +164,20 @@ func TestDeletesAreFencedAndStamped(t *testing.T) {
 	r.must(order(2, 8, 5))
 	if got, err := r.read(1, 5, 4); err == nil {
 		t.Fatalf("read %q after the delete", got)
+	}
+}
+
+func TestLeftoversOfACrash(t *testing.T) {
+	r := start(t)
+	r.must(r.write(r.request(1, 5), packet(0, "data"), packet(4, "")))
+	folder := filepath.Join(r.config.Dir, "01")
+	for _, name := range []string{"1_5.writing", "1_4", "1_10.copying", "1_6.unknown", "2_2"} {
+		r.must(os.WriteFile(filepath.Join(folder, name), nil, 0o600))
+	}
+	r.restart()
+	r.expect(1, 5, "data")
+	if left, _ := fs.Glob(os.DirFS(folder), "*"); !slices.Equal(left, []string{"1_5", "1_6.unknown", "2_2"}) {
+		t.Fatalf("the folder holds %v, want the replica and the files that are not the store's", left)
 	}
 }
 

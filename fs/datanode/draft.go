@@ -98,7 +98,7 @@ func (d *draft) sync() error {
 	if err := d.os.Sync(); err != nil {
 		return err
 	}
-	return syncDir(d.store.folder(d.entry))
+	return syncDir(d.store.folder(d.entry.Block))
 }
 
 // finish makes the replica durable and readable, in place of any other.
@@ -112,5 +112,5 @@ func (d *draft) finish(length int64) error {
 	if err := d.move(entry{d.entry.Replica, finished}); err != nil {
 		return err
 	}
-	return syncDir(d.store.folder(d.entry))
+	return syncDir(d.store.folder(d.entry.Block))
 }

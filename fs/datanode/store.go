@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,9 +21,12 @@ import (
 
 // store is the directory of replicas, at most one for each block:
 //
-//	finished/xx/BLOCK_STAMP   whole and synced
-//	writing/BLOCK_STAMP       in a pipeline, or left by one that broke
-//	copying/BLOCK_STAMP       on its way from another node
+//	xx/BLOCK_STAMP           whole and synced
+//	xx/BLOCK_STAMP.writing   in a pipeline, or left by one that broke
+//	xx/BLOCK_STAMP.copying   on its way from another node
+//
+// A replica never changes folder: creating and renaming lock the folders involved,
+// and one shared by all new files would make small writes take turns.
 //
 // Whoever changes a block's replica first claims the block.
 type store struct {
@@ -43,17 +47,18 @@ type stage uint8
 
 const (
 	finished stage = iota
-	writing
 	// stranded was being written when the process last stopped. Nothing says that
 	// its bytes reached the disk, so no pipeline may build on it.
 	stranded
+	writing
 	copying
 )
 
+var suffixes = []string{finished: "", stranded: ".writing", writing: ".writing", copying: ".copying"}
+
 const (
-	fanOut = 256
-	// Blocks written together share a directory, and so share its syncs.
-	neighbours = 1024
+	// folders is prime, so that ids with any stride spread over all of them.
+	folders    = 251
 	maxReserve = 2 << 30
 )
 
@@ -62,55 +67,48 @@ func openStore(dir string, space func(string) (uint64, uint64, error)) (*store, 
 		dir: dir, space: space, claims: map[namespace.BlockID]*claim{},
 		index: btree.NewG(32, func(a, b entry) bool { return a.Block < b.Block }),
 	}
-	if err := os.RemoveAll(s.folder(entry{stage: copying})); err != nil {
-		return nil, err
-	}
-	folders := []entry{{stage: copying}, {stage: stranded}}
-	for i := range namespace.BlockID(fanOut) {
-		folders = append(folders, entry{Replica: namespace.Replica{Block: i * neighbours}})
-	}
-	for _, f := range folders {
-		if err := s.load(s.folder(f), f.stage); err != nil {
+	for i := range namespace.BlockID(folders) {
+		files, err := os.ReadDir(s.folder(i))
+		if errors.Is(err, fs.ErrNotExist) {
+			err = os.MkdirAll(s.folder(i), 0o700)
+		}
+		for _, f := range files {
+			if e, ours := parseName(f.Name()); ours && s.path(e) == s.folder(i)+"/"+f.Name() {
+				err = errors.Join(err, s.load(e))
+			}
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
-	return s, errors.Join(syncDir(filepath.Join(dir, "finished")), syncDir(dir), syncDir(filepath.Dir(dir)))
+	return s, errors.Join(syncDir(dir), syncDir(filepath.Dir(dir)))
 }
 
-func (s *store) load(folder string, stage stage) error {
-	files, err := os.ReadDir(folder)
-	if errors.Is(err, fs.ErrNotExist) {
-		return os.MkdirAll(folder, 0o700)
-	}
-	for _, f := range files {
-		block, stamp, _ := strings.Cut(f.Name(), "_")
-		id, badBlock := strconv.ParseUint(block, 10, 64)
-		generation, badStamp := strconv.ParseUint(stamp, 10, 64)
-		if badBlock != nil || badStamp != nil {
-			continue // not ours
-		}
-		// A crash can leave the replica that a copy was to replace.
-		e := entry{replicaOf(id, generation), stage}
-		if old, ok := s.index.Get(e); ok && old.Stamp > e.Stamp {
-			err = errors.Join(err, os.Remove(filepath.Join(folder, f.Name())))
-		} else {
-			err = errors.Join(err, s.enter(e))
-		}
-	}
-	return err
+func parseName(name string) (e entry, ok bool) {
+	suffix := filepath.Ext(name)
+	block, stamp, _ := strings.Cut(strings.TrimSuffix(name, suffix), "_")
+	id, badBlock := strconv.ParseUint(block, 10, 64)
+	generation, badStamp := strconv.ParseUint(stamp, 10, 64)
+	i := slices.Index(suffixes, suffix)
+	return entry{replicaOf(id, generation), stage(i)}, badBlock == nil && badStamp == nil && i >= 0
 }
 
-func (s *store) folder(e entry) string {
-	switch e.stage {
-	case finished:
-		return fmt.Sprintf("%s/finished/%02x", s.dir, uint64(e.Block/neighbours%fanOut))
-	case copying:
-		return s.dir + "/copying"
+// load takes in a file found at the start. A crash can leave two for one block.
+func (s *store) load(e entry) error {
+	other, twice := s.index.Get(e)
+	if e.stage == copying || twice && (other.Stamp > e.Stamp || other.Stamp == e.Stamp && other.stage == finished) {
+		return removeFile(s.path(e))
 	}
-	return s.dir + "/writing"
+	return s.enter(e)
 }
 
-func (s *store) path(e entry) string { return fmt.Sprintf("%s/%d_%d", s.folder(e), e.Block, e.Stamp) }
+func (s *store) folder(id namespace.BlockID) string {
+	return fmt.Sprintf("%s/%02x", s.dir, uint64(id%folders))
+}
+
+func (s *store) path(e entry) string {
+	return fmt.Sprintf("%s/%d_%d%s", s.folder(e.Block), e.Block, e.Stamp, suffixes[e.stage])
+}
 
 func (s *store) lookup(id namespace.BlockID) (entry, bool) {
 	s.mu.Lock()

@@ -40,6 +40,8 @@ type List struct {
 
 // Page is part of a directory, in order of name.
 type Page struct {
+	// Dir is the directory that holds the entries.
+	Dir     string
 	Entries []Info
 	More    bool
 }
@@ -57,12 +59,12 @@ func (ns *Namespace) List(who trust.Caller, req List) (Page, error) {
 		return Page{}, err
 	}
 	if !n.isDir() {
-		return Page{Entries: []Info{ns.info(n, req.Blocks)}}, nil
+		return Page{Dir: n.parent.path(), Entries: []Info{ns.info(n, req.Blocks)}}, nil
 	}
 	if err := n.permit(who, read|execute); err != nil {
 		return Page{}, err
 	}
-	var page Page
+	page := Page{Dir: req.Path}
 	blocks := 0
 	n.children.AscendGreaterOrEqual(&inode{name: req.After + "\x00"}, func(c *inode) bool {
 		if page.More = len(page.Entries) == pageEntries || blocks >= pageBlocks; !page.More {
