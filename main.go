@@ -16,6 +16,8 @@ type grammar struct {
 	Dev   cli.Dev   `cmd:"" group:"Nodes" help:"Run a cluster on this machine, with no set-up."`
 	Serve cli.Serve `cmd:"" group:"Nodes" help:"Run this host's node."`
 
+	FS cli.FS `cmd:"" name:"fs" group:"Use" help:"Store, fetch and check files."`
+
 	Status cli.Status `cmd:"" group:"Cluster" help:"Show the nodes and who holds each role."`
 	Top    tui.Top    `cmd:"" group:"Cluster" help:"Watch the nodes, racks and roles, live."`
 	Node   cli.Node   `cmd:"" group:"Cluster" help:"List and remove members."`

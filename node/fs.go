@@ -1,8 +1,49 @@
 package node
 
-import "bigc/fs/namespace"
+import (
+	"context"
+	"log/slog"
+	"net"
+	"path/filepath"
+
+	"bigc/consensus/peer"
+	"bigc/fs/client"
+	"bigc/fs/datanode"
+	"bigc/fs/namenode"
+	"bigc/fs/namespace"
+	"bigc/fs/transfer"
+)
+
+const blocksDir = "blocks"
 
 func (n *Node) wireFiles() error {
-	_, err := n.openGroup("namenode", namespace.New())
-	return err
+	names := namespace.New()
+	g, err := n.openGroup("namenode", names)
+	if err != nil {
+		return err
+	}
+	role := namenode.New(namenode.Config{Group: g, Namespace: names, Transport: n.transport, Log: slog.Default()})
+	n.spawn(func(ctx context.Context) error {
+		role.Run(ctx)
+		return nil
+	})
+	key := n.creds.Secret("block tokens")
+	n.files = client.New(n.transport, g, key)
+	n.front.ServeFiles(n.files)
+	if n.Gateway {
+		return n.ports[transfer.Port].Close()
+	}
+
+	d, err := datanode.Open(datanode.Config{Dir: filepath.Join(n.Dir, blocksDir), Transport: n.transport, Key: key, Log: slog.Default()})
+	if err != nil {
+		return err
+	}
+	n.spawn(func(ctx context.Context) error {
+		return peer.Accept(ctx, n.ports[transfer.Port], func(ctx context.Context, conn net.Conn) {
+			if n.gate.Admit(conn) == nil {
+				d.Serve(ctx, conn)
+			}
+		})
+	})
+	return nil
 }

@@ -21,6 +21,7 @@ import (
 	"bigc/consensus/peer"
 	"bigc/consensus/state"
 	"bigc/consensus/trust"
+	"bigc/fs/client"
 	"bigc/node/api"
 	"bigc/node/front"
 )
@@ -60,6 +61,7 @@ type Node struct {
 	transport *peer.Transport
 	gate      *trust.Gate
 	front     *front.Server
+	files     *client.Client
 
 	founding bool
 	groups   []*group.Group
@@ -192,4 +194,3 @@ func (n *Node) handOver() {
 	}
 	wg.Wait()
 }
-

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"bigc/consensus/fault"
 	"bigc/consensus/group"
 	"bigc/consensus/peer"
 	"bigc/consensus/trust"
@@ -33,6 +34,16 @@ type Client struct {
 // New returns a client of the NameNode that leads g.
 func New(t *peer.Transport, g *group.Group, key transfer.Key) *Client {
 	return &Client{transport: t, group: g, key: key, links: transfer.NewLinks(t.Dial)}
+}
+
+// CheckDispensable fails if some block could not be read without the node.
+func (c *Client) CheckDispensable(ctx context.Context, node peer.ID) error {
+	count, err := namenode.SoleReplicas.Do(ctx, c.group, trust.System, node)
+	if err == nil && count > 0 {
+		return fault.Conflict.Errorf("no other node that is up has %d of this node's blocks: see `bigc fs fsck --blocks`, "+
+			"and store those files again with more replicas, or use --force to lose them", count)
+	}
+	return err
 }
 
 // FS is the file system as one caller sees it. A relative path starts at the

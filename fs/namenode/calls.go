@@ -5,18 +5,21 @@ import (
 
 	"bigc/consensus/fault"
 	"bigc/consensus/group"
+	"bigc/consensus/peer"
 	"bigc/consensus/state"
 	"bigc/consensus/trust"
 	"bigc/fs/namespace"
 )
 
-// The reads, all linearizable.
+// The reads. Each sees every write that was acknowledged before it began.
 const (
 	Stat group.Query[string, namespace.Info]         = "fs.stat"
 	Open group.Query[string, namespace.Info]         = "fs.open"
 	List group.Query[namespace.List, namespace.Page] = "fs.list"
 	// Locate tells a reader that has opened a file where a block lies now.
 	Locate group.Query[namespace.BlockID, namespace.Block] = "fs.locate"
+	// SoleReplicas counts a node's blocks that no other node can serve.
+	SoleReplicas group.Query[peer.ID, int] = "fs.sole-replicas"
 )
 
 // The changes to the tree.
@@ -60,6 +63,7 @@ func (n *NameNode) serve() {
 	serveWrite(n.Group, Create, func(op *namespace.Create) command { return command{Create: op} })
 	serveWrite(n.Group, Restamp, func(op *namespace.Restamp) command { return command{Restamp: op} })
 	serveWrite(n.Group, Abandon, func(op *namespace.Abandon) command { return command{Abandon: op} })
+	SoleReplicas.Serve(n.Group, n.soleReplicas)
 	AddBlock.Serve(n.Group, n.addBlock)
 	Complete.Serve(n.Group, n.complete)
 	Renew.Serve(n.Group, func(_ context.Context, _ group.Call, id namespace.FileID) (struct{}, error) {

@@ -3,6 +3,7 @@ package namenode
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -84,4 +85,18 @@ func (n *NameNode) consider(b namespace.Block) {
 // suspect has a node's replica verified. If it is bad, that leaves one fewer.
 func (n *NameNode) suspect(id namespace.BlockID, node peer.ID) {
 	n.queue.add(job{block: id, urgency: placement.Short, suspects: []peer.ID{node}})
+}
+
+func (n *NameNode) soleReplicas(ctx context.Context, _ group.Call, node peer.ID) (count int, _ error) {
+	if err := n.Group.Sync(ctx); err != nil {
+		return 0, err
+	}
+	n.eachBlock(ctx, 0, func(b namespace.Block) bool {
+		elsewhere := func(other peer.Node) bool { return other.ID != node }
+		if b.Sealed() && b.Condition(node) == namespace.Sound && !slices.ContainsFunc(placement.Assess(n.book, b).Online, elsewhere) {
+			count++
+		}
+		return true
+	})
+	return count, ctx.Err()
 }

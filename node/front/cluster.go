@@ -37,6 +37,9 @@ func (s *Server) serveCluster() {
 	})
 	Handle(s, api.NodeRemove, func(ctx context.Context, caller trust.Caller, req api.NodeRemoval) (api.None, error) {
 		node, err := findNode(c.Transport.Book().Nodes(), req.Node)
+		if err == nil && caller.Super && !req.Force {
+			err = s.dispensable(ctx, node.ID)
+		}
 		if err != nil {
 			return api.None{}, err
 		}

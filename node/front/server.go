@@ -14,6 +14,7 @@ import (
 
 	"bigc/consensus/coordinator"
 	"bigc/consensus/fault"
+	"bigc/consensus/peer"
 	"bigc/consensus/trust"
 	"bigc/node/api"
 )
@@ -27,6 +28,8 @@ type Server struct {
 	gate        *trust.Gate
 	coordinator *coordinator.Coordinator
 	tokens      tokenCache
+	// dispensable refuses the removal of a node that holds the only copy of something.
+	dispensable func(context.Context, peer.ID) error
 }
 
 // New returns a server with the calls about the cluster itself. Each subsystem adds its own.
@@ -181,4 +184,3 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	}
 	return err
 }
-
