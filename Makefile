@@ -1,5 +1,5 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X bigc/node.Version=$(VERSION)'
+BUILD = CGO_ENABLED=0 go build -ldflags '-s -w -X bigc/node.Version=$(VERSION)'
 
 # Tools and peers for lint, interop and bench are fetched into .cache.
 GOLANGCI = .cache/golangci-lint-v2.12.2/golangci-lint

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"sync"
 	"syscall"
 
@@ -16,6 +15,7 @@ import (
 	"bigc/consensus/fault"
 	"bigc/consensus/gossip"
 	"bigc/consensus/peer"
+	"bigc/consensus/trust"
 	"bigc/node/api"
 )
 
@@ -33,8 +33,6 @@ type Place struct {
 
 // DefaultRack holds the nodes that name none.
 const DefaultRack = "default"
-
-var validRack = regexp.MustCompile(`^[\pL\pN_./:-]{1,64}$`)
 
 // Ports lists the TCP ports that a node serves, by their usual numbers.
 var Ports = []struct {
@@ -59,7 +57,7 @@ func (n *Node) locate() (self coordinator.Member, _ error) {
 		n.Bind, n.Advertise = was.Bind, cmp.Or(n.Advertise, was.Advertise)
 	}
 	n.PortOffset, n.Rack, n.Gateway = cmp.Or(n.PortOffset, was.PortOffset), cmp.Or(n.Rack, was.Rack, DefaultRack), n.Gateway || was.Gateway
-	if !validRack.MatchString(n.Rack) {
+	if !trust.Plain(n.Rack, "_./:-") {
 		return self, fault.Invalid.Errorf("%.70q is not a rack's name: use up to 64 letters, digits and _ . / : -", n.Rack)
 	}
 	if n.PortOffset < -1000 || n.PortOffset > 45000 {

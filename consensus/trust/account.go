@@ -3,21 +3,28 @@ package trust
 import (
 	"os"
 	"os/user"
-	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"bigc/consensus/fault"
 )
 
-// A name becomes part of paths and log lines, so it holds nothing that means
-// anything there.
-var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@$-]{0,63}$`)
+// Plain reports whether name is 1 to 64 letters, digits and the given marks. Such a
+// name means nothing special in a path, a log line or a terminal.
+func Plain(name, marks string) bool {
+	length := utf8.RuneCountInString(name)
+	return length > 0 && length <= 64 && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(marks, r)
+	})
+}
 
 // CheckName refuses what cannot be a user's name.
 func CheckName(name string) error {
-	if validName.MatchString(name) {
+	if Plain(name, "_.@$-") && name[0] != '.' && name[0] != '-' {
 		return nil
 	}
 	return fault.Invalid.Errorf("%.70q is not a user name: use up to 64 letters, digits and _ . @ $ -", name)
