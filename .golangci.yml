@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [interop]
+  build-tags: [interop, bench]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, durationcheck, errorlint, intrange, misspell, nilnesserr, nolintlint, unconvert, wastedassign]

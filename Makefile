@@ -4,6 +4,8 @@ BUILD = CGO_ENABLED=0 go build -ldflags '-s -w -X bigc/node.Version=$(VERSION)'
 # Tools and peers for lint, interop and bench are fetched into .cache.
 GOLANGCI = .cache/golangci-lint-v2.12.2/golangci-lint
 VENV = .cache/venv
+export INTEROP_PYTHON = $(CURDIR)/$(VENV)/bin/python
+export ZOOKEEPER_JARS = $(CURDIR)/.cache/zookeeper
 
 .PHONY: build demo test lint interop bench clean
 
@@ -19,7 +21,7 @@ test:
 
 lint: $(GOLANGCI) $(VENV)/installed
 	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
-	go vet -tags interop ./...
+	go vet -tags interop,bench ./...
 	GOOS=darwin go vet .
 	$(GOLANGCI) run ./...
 	shellcheck .ci/run $$(git ls-files '*.sh')
@@ -27,8 +29,12 @@ lint: $(GOLANGCI) $(VENV)/installed
 	$(VENV)/bin/ruff format --cache-dir .cache/ruff --check .
 
 # Stock clients against the real binary. Needs Python 3, Java and Maven.
-interop: $(VENV)/installed
+interop: $(VENV)/installed .cache/zookeeper/installed
 	CGO_ENABLED=0 go test -count=1 -tags interop -run Interop -timeout 20m -v ./node/e2e/...
+
+# bigc beside Apache ZooKeeper, in about two minutes. Needs Java and Maven.
+bench: .cache/zookeeper/installed
+	cd node/bench && CGO_ENABLED=0 go test -count=1 -tags bench -timeout 30m
 
 clean:
 	rm -rf bin dist .cache
@@ -39,4 +45,9 @@ $(GOLANGCI):
 $(VENV)/installed: testdata/requirements.txt
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+.cache/zookeeper/installed: testdata/interop/pom.xml
+	rm -rf $(@D)
+	mvn --quiet --batch-mode --file $< dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$(@D)
 	touch $@

@@ -1,7 +1,7 @@
 package znode
 
 import (
-	"crypto/sha1" //nolint:gosec // the digest scheme is defined on SHA-1
+	"crypto/sha1"
 	"encoding/base64"
 	"iter"
 	"net/netip"
@@ -67,7 +67,7 @@ func (who *Identity) Authenticate(scheme string, credentials []byte) error {
 		return fault.Unauthenticated
 	}
 	user, _, _ := strings.Cut(string(credentials), ":")
-	sum := sha1.Sum(credentials) //nolint:gosec // as above
+	sum := sha1.Sum(credentials)
 	digest := user + ":" + base64.StdEncoding.EncodeToString(sum[:])
 	if slices.Contains(who.Digests, digest) {
 		return nil

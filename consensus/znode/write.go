@@ -174,9 +174,10 @@ func (t *Tree) update(who *Identity, op *Op) (*node, fault.Kind) {
 		return nil, fault.NotFound
 	}
 	needs, version := Write, n.version
-	if op.Verb == SetACL {
+	switch op.Verb {
+	case SetACL:
 		needs, version = Admin, n.aversion
-	} else if op.Verb == Check {
+	case Check:
 		needs = Read
 	}
 	switch {

@@ -88,9 +88,10 @@ func (r *reader) op(code opcode) znode.Op {
 	switch code {
 	case opCreate, opCreate2, opCreateContainer, opCreateTTL:
 		op.Verb, op.Data, op.ACL, op.Mode = znode.Create, r.buffer(), r.acl(), znode.Mode(r.int())
-		if code == opCreateContainer {
+		switch code {
+		case opCreateContainer:
 			op.Mode = znode.Container
-		} else if code == opCreateTTL {
+		case opCreateTTL:
 			op.Mode, _ = znode.TTL, r.long()
 		}
 	case opDelete:

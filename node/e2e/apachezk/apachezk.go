@@ -1,0 +1,75 @@
+// Package apachezk runs Apache ZooKeeper on loopback, for tests and benchmarks to
+// compare bigc with. The Makefile fetches its jars and names their directory in
+// ZOOKEEPER_JARS.
+package apachezk
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"bigc/consensus/group/grouptest"
+)
+
+// Server is one process of an ensemble.
+type Server struct {
+	Addr string
+	PID  int
+}
+
+// Start returns an ensemble of n servers once all serve. It stops when the test
+// ends. Its settings are the defaults, so every write is synced.
+func Start(t testing.TB, n int) []Server {
+	t.Helper()
+	jars := os.Getenv("ZOOKEEPER_JARS")
+	if jars == "" {
+		t.Fatal("ZOOKEEPER_JARS is not set: run this through make")
+	}
+	subnet := fmt.Sprintf("127.%d.%d.", 1+rand.N(254), rand.N(256))
+	common := "tickTime=2000\ninitLimit=10\nsyncLimit=5\nadmin.enableServer=false\n4lw.commands.whitelist=isro\nclientPort=2181\n"
+	for id := 1; id <= n && n > 1; id++ {
+		common += fmt.Sprintf("server.%d=%s%[1]d:2888:3888\n", id, subnet)
+	}
+	var servers []Server
+	for id := 1; id <= n; id++ {
+		dir, host := t.TempDir(), fmt.Sprint(subnet, id)
+		for name, content := range map[string]string{
+			"myid":    fmt.Sprint(id),
+			"zoo.cfg": fmt.Sprintf("%sdataDir=%s\nclientPortAddress=%s\n", common, dir, host),
+		} {
+			if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		// The heap is the one that zkServer.sh gives.
+		java := exec.CommandContext(t.Context(), "java", "-Xmx1000m", "-cp", filepath.Join(jars, "*"),
+			"org.apache.zookeeper.server.quorum.QuorumPeerMain", filepath.Join(dir, "zoo.cfg"))
+		if err := java.Start(); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = java.Wait() })
+		servers = append(servers, Server{host + ":2181", java.Process.Pid})
+	}
+	for _, s := range servers {
+		grouptest.Eventually(t, "Apache ZooKeeper serves at "+s.Addr, func() bool { return serves(s.Addr) })
+	}
+	return servers
+}
+
+func serves(addr string) bool {
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(time.Second))
+	_, _ = io.WriteString(conn, "isro")
+	answer, _ := io.ReadAll(conn)
+	return string(answer) == "rw"
+}
