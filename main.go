@@ -16,7 +16,9 @@ type grammar struct {
 	Dev   cli.Dev   `cmd:"" group:"Nodes" help:"Run a cluster on this machine, with no set-up."`
 	Serve cli.Serve `cmd:"" group:"Nodes" help:"Run this host's node."`
 
-	FS cli.FS `cmd:"" name:"fs" group:"Use" help:"Store, fetch and check files."`
+	FS  cli.FS  `cmd:"" name:"fs" group:"Use" help:"Store, fetch and check files."`
+	Run cli.Run `cmd:"" group:"Use" help:"Run a command on the cluster."`
+	Job cli.Job `cmd:"" group:"Use" help:"List, read and end jobs."`
 
 	Status cli.Status `cmd:"" group:"Cluster" help:"Show the nodes and who holds each role."`
 	Top    tui.Top    `cmd:"" group:"Cluster" help:"Watch the nodes, racks and roles, live."`
@@ -26,6 +28,7 @@ type grammar struct {
 	ZK cli.ZK `cmd:"" name:"zk" group:"Data" help:"Read and write znodes."`
 
 	Version cli.Version `cmd:"" help:"Print the version."`
+	Keeper  cli.Keeper  `cmd:"" hidden:""`
 }
 
 func main() {

@@ -20,10 +20,16 @@ type LogRequest struct {
 	Hold   bool // slow the job down, rather than drop what follows
 }
 
-// Log reads a job's output for its owner or a superuser. It comes straight from
+// PermitLog refuses a job's output to all but its owner and superusers.
+func (rm *RM) PermitLog(ctx context.Context, c trust.Caller, id task.JobID) error {
+	_, err := permitLog.Do(ctx, rm.group, c, id)
+	return err
+}
+
+// Log reads a job's output, if c may. It comes straight from
 // the node, and not through the leader.
 func (rm *RM) Log(ctx context.Context, c trust.Caller, req LogRequest) (joblog.Page, error) {
-	if _, err := permitLog.Do(ctx, rm.group, c, req.Job); err != nil {
+	if err := rm.PermitLog(ctx, c, req.Job); err != nil {
 		return joblog.Page{}, err
 	}
 	book := rm.transport.Book()

@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"os/signal"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/alecthomas/kong"
+
+	"bigc/consensus/fault"
+	"bigc/node/api"
+)
+
+// Run runs a job and waits for it.
+type Run struct {
+	Count   *int      `xor:"tasks" placeholder:"N" help:"Run N tasks, with BIGC_TASK_INDEX from 0."`
+	Input   jobPath   `xor:"tasks" placeholder:"PATH" help:"Run a task for each block of this file, or of this directory's files, with its lines on stdin."`
+	Output  jobPath   `placeholder:"DIR" help:"Store each task's stdout in this new directory."`
+	CPUs    float64   `name:"cpus" default:"1" placeholder:"N" help:"CPUs to reserve for each task. Default: 1."`
+	Mem     Size      `default:"128M" placeholder:"SIZE" help:"Memory to reserve for each task. Default: 128M."`
+	Command arguments `arg:"" passthrough:"partial" help:"The program and its arguments, which no shell reads."`
+}
+
+// Help is shown by --help.
+func (*Run) Help() string {
+	return `Streams the job's output, and exits with its status. Ctrl-C ends the job.
+
+Examples:
+    bigc run -- uname -a
+    bigc run --count 10 -- sh -c 'echo task $BIGC_TASK_INDEX'
+    bigc run --input /logs --output /errors -- awk /ERROR/`
+}
+
+// Run submits the job and follows it. If it has to stop following, it ends the job.
+func (c *Run) Run(ctx context.Context, env *Env) error {
+	if math.IsNaN(c.CPUs) || math.IsInf(c.CPUs, 0) {
+		return fault.Invalid.Errorf("--cpus must be a positive number")
+	}
+	spec := api.JobSpec{Args: c.Command, Input: string(c.Input), Output: string(c.Output), CPUs: c.CPUs, Memory: int64(c.Mem)}
+	if c.Input == "" {
+		spec.Count = *cmp.Or(c.Count, new(1))
+	}
+	// A closed pipe or terminal must not end this process before it has ended the job.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+	}
+	// Not even Ctrl-C cuts this short, or the job could run with its id unknown.
+	job, err := api.JobSubmit.Call(context.WithoutCancel(ctx), env.Client, spec)
+	if err != nil {
+		return err
+	}
+	f := newFollower(env, job.ID)
+	f.hold = true
+	progress, err := f.follow(ctx)
+	if err == nil {
+		patience := nodePatience
+		if c.Output != "" { // the result is stored, and only stderr is at stake
+			patience = 0
+		}
+		err = f.finish(ctx, progress, patience)
+	}
+	if err != nil {
+		return abandon(ctx, env, job.ID, err)
+	}
+	return conclude(f.printer, progress.Job)
+}
+
+// abandon ends a job whose output has nowhere to go.
+func abandon(ctx context.Context, env *Env, id uint64, why error) error {
+	interrupted := ctx.Err() != nil
+	if !interrupted && fault.Passing(why) {
+		return fmt.Errorf("lost touch with job %d, which may still be running (see `bigc job status %d`): %w", id, id, why)
+	}
+	if err := killJob(context.WithoutCancel(ctx), env, id); err != nil {
+		return fmt.Errorf("job %d may still be running (end it with `bigc job kill %d`): %w", id, id, err)
+	}
+	switch {
+	case interrupted:
+		return ExitStatus(128 + syscall.SIGINT)
+	case errors.Is(why, syscall.EPIPE):
+		return ExitStatus(128 + syscall.SIGPIPE)
+	}
+	return why
+}
+
+// conclude says what went wrong, if anything did, and returns the exit status.
+func conclude(p *printer, job api.Job) error {
+	if p.lost != nil {
+		p.note("job %d: %s", job.ID, Text(p.lost.Error()))
+	}
+	for _, f := range job.Failures {
+		if job.Tasks.Total > 1 {
+			p.note("%s", describeFailure(f))
+		} else if f.Reason != "" { // a bare status speaks for itself
+			p.note("%s", Text(f.Reason))
+		}
+	}
+	switch {
+	case job.State == "killed":
+		p.note("job %d was %s", job.ID, Text(job.Reason))
+		return ExitStatus(128 + syscall.SIGTERM)
+	case len(job.Failures) > 0:
+		if job.Tasks.Total > 1 {
+			p.note("job %d failed: %s", job.ID, describeTasks(job.Tasks))
+		}
+		return ExitStatus(cmp.Or(job.Failures[0].Status, 1))
+	case job.State != "succeeded":
+		return fmt.Errorf("job %d failed: %s", job.ID, job.Reason)
+	case p.lost != nil && job.Output == "":
+		return ExitStatus(1)
+	}
+	return nil
+}
+
+// verbatim is an argument byte for byte. Kong's own strings are made valid UTF-8.
+type verbatim string
+
+// Decode implements kong.MapperValue.
+func (v *verbatim) Decode(ctx *kong.DecodeContext) error {
+	token, err := ctx.Scan.PopValue("value")
+	*v = verbatim(token.String())
+	return err
+}
+
+// arguments is the rest of the command line, byte for byte.
+type arguments [][]byte
+
+// Decode implements kong.MapperValue.
+func (a *arguments) Decode(ctx *kong.DecodeContext) error {
+	for !ctx.Scan.Peek().IsEOL() {
+		*a = append(*a, fmt.Append(nil, ctx.Scan.Pop().Value))
+	}
+	if len(*a) > 0 && string((*a)[0]) == "--" {
+		*a = (*a)[1:]
+	}
+	return nil
+}
+
+// jobPath is a path in the file system. An empty one is refused, since an unset
+// shell variable would otherwise run a different job.
+type jobPath string
+
+// Decode implements kong.MapperValue.
+func (p *jobPath) Decode(ctx *kong.DecodeContext) error {
+	if err := (*verbatim)(p).Decode(ctx); err != nil {
+		return err
+	}
+	if *p == "" || !utf8.ValidString(string(*p)) {
+		return fmt.Errorf("%q is not a path", *p)
+	}
+	return nil
+}
