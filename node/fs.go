@@ -38,6 +38,7 @@ func (n *Node) wireFiles() error {
 	if err != nil {
 		return err
 	}
+	n.files.UseLocal(d.Dial)
 	n.spawn(func(ctx context.Context) error {
 		return peer.Accept(ctx, n.ports[transfer.Port], func(ctx context.Context, conn net.Conn) {
 			if n.gate.Admit(conn) == nil {

@@ -9,6 +9,7 @@ package client
 
 import (
 	"context"
+	"net"
 	"path"
 	"slices"
 	"strings"
@@ -34,6 +35,17 @@ type Client struct {
 // New returns a client of the NameNode that leads g.
 func New(t *peer.Transport, g *group.Group, key transfer.Key) *Client {
 	return &Client{transport: t, group: g, key: key, links: transfer.NewLinks(t.Dial)}
+}
+
+// UseLocal has transfers with this node's own DataNode go through dial. It must be
+// called before the client is used.
+func (c *Client) UseLocal(dial func(context.Context) (net.Conn, error)) {
+	c.links = transfer.NewLinks(func(ctx context.Context, to peer.ID, service string) (net.Conn, error) {
+		if to == c.transport.Self().ID {
+			return dial(ctx)
+		}
+		return c.transport.Dial(ctx, to, service)
+	})
 }
 
 // CheckDispensable fails if some block could not be read without the node.

@@ -32,8 +32,12 @@ type upload struct {
 	began time.Time
 }
 
-// window is how many packets may be on their way.
-const window = 16
+const (
+	// window is how many packets may be on their way.
+	window = 16
+	// lastNodePatience is long because giving up on a slow disk then loses the file.
+	lastNodePatience = time.Minute
+)
 
 func (u *upload) send(p *transfer.Packet) error {
 	p.Offset, p.Seq = u.sent, u.seq
@@ -108,6 +112,9 @@ func (u *upload) connect(cause error) error {
 			}
 		}
 		req, err := u.plan()
+		if errors.Is(err, fault.Unavailable) && errors.Is(cause, fault.NoSpace) {
+			return fault.NoSpace.Errorf("%v: delete files, or add a node", cause)
+		}
 		if err != nil && cause != nil {
 			return fmt.Errorf("%w (%s)", err, cause.Error())
 		}
@@ -171,6 +178,9 @@ func (u *upload) open(req transfer.WriteRequest) (err error) {
 		return err
 	}
 	u.stamp = u.block.Stamp
+	if len(req.Targets) == 1 {
+		u.pipeline.Patience = lastNodePatience
+	}
 	for _, p := range u.unacked {
 		if err := u.transmit(p); err != nil {
 			return err

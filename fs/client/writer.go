@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -83,7 +82,7 @@ func (w *Writer) ReadFrom(r io.Reader) (n int64, err error) {
 		n += int64(added)
 		w.filled(added)
 	}
-	if w.err != nil || errors.Is(err, io.EOF) {
+	if w.err != nil || err == io.EOF {
 		err = w.err
 	}
 	return n, err

@@ -179,7 +179,7 @@ func (s *store) remove(ctx context.Context, r namespace.Replica) error {
 func (s *store) checkRoom() error {
 	free, total, err := s.space(s.dir)
 	if reserve := min(total/10, maxReserve); err == nil && free < reserve {
-		return fault.NoSpace.Errorf("the disk is full, but for a reserve of %s", humanize.IBytes(reserve))
+		return fault.NoSpace.Errorf("%s on the disk, but for a reserve of %s", fault.NoSpace, humanize.IBytes(reserve))
 	}
 	return err
 }

@@ -27,13 +27,13 @@ const gossipLag = 3 * time.Second
 
 // minimum is how many replicas a block needs before its file may be closed.
 func (n *NameNode) minimum(replication int) int {
-	return min(2, placement.Attainable(n.book, replication))
+	return max(1, min(2, placement.Attainable(n.book, replication)))
 }
 
 func (n *NameNode) addBlock(ctx context.Context, c group.Call, p Progress) ([]byte, error) {
-	var file namespace.Info
+	var replication int
 	var err error
-	n.Group.View(func() { file, err = n.Namespace.Draft(c.Caller, p.Last.File, false) })
+	n.Group.View(func() { replication, err = n.Namespace.DraftReplication(c.Caller, p.Last.File) })
 	if err != nil {
 		return nil, err
 	}
@@ -42,14 +42,14 @@ func (n *NameNode) addBlock(ctx context.Context, c group.Call, p Progress) ([]by
 	defer cancel()
 	add := namespace.AddBlock{Previous: p.Last}
 	n.book.Await(ctx, func() bool {
-		add.Pipeline, err = n.choosePipeline(c.From, file.Replication, p)
-		return !errors.Is(err, fault.Unavailable)
+		add.Pipeline, err = n.choosePipeline(c.From, replication, p)
+		return !errors.Is(err, fault.Unavailable) || !slices.ContainsFunc(n.book.Nodes(), func(node peer.Node) bool { return !node.Alive })
 	})
 	return encode(c, command{AddBlock: &add}), err
 }
 
 func (n *NameNode) choosePipeline(writer peer.ID, replication int, p Progress) ([]peer.ID, error) {
-	need := max(1, n.minimum(replication))
+	need := n.minimum(replication)
 	var chosen []peer.Node
 	for _, shunned := range [][]peer.ID{slices.Concat(p.Failed, p.Avoid), p.Failed} {
 		chosen = placement.Choose(placement.Request{Want: replication, Candidates: n.candidates(shunned), Writer: writer}, newRandom())
@@ -84,7 +84,7 @@ func (n *NameNode) isFull(id peer.ID) bool {
 // also knows a repeated call for what it is.
 func (n *NameNode) complete(ctx context.Context, c group.Call, p Progress) ([]byte, error) {
 	var file namespace.Info
-	n.Group.View(func() { file, _ = n.Namespace.Draft(c.Caller, p.Last.File, true) })
+	n.Group.View(func() { file, _ = n.Namespace.Draft(c.Caller, p.Last.File) })
 	minimum := n.minimum(file.Replication)
 	short := slices.DeleteFunc(file.Blocks, func(b namespace.Block) bool { return len(b.Nodes) >= minimum })
 	if len(short) > 0 {

@@ -36,13 +36,22 @@ type lease struct {
 // Leases returns the files that are being written.
 func (ns *Namespace) Leases() []FileID { return slices.Sorted(maps.Keys(ns.leases)) }
 
-// Draft describes a file that who is writing.
-func (ns *Namespace) Draft(who trust.Caller, id FileID, withBlocks bool) (Info, error) {
+// Draft describes a file that who is writing, with its blocks.
+func (ns *Namespace) Draft(who trust.Caller, id FileID) (Info, error) {
 	file, err := ns.leased(who, id)
 	if err != nil {
 		return Info{}, err
 	}
-	return ns.info(file, withBlocks), nil
+	return ns.info(file, true), nil
+}
+
+// DraftReplication is one field of Draft, in a time that does not grow with the file.
+func (ns *Namespace) DraftReplication(who trust.Caller, id FileID) (int, error) {
+	file, err := ns.leased(who, id)
+	if err != nil {
+		return 0, err
+	}
+	return file.attributes.Value().Replication, nil
 }
 
 func (ns *Namespace) leased(who trust.Caller, id FileID) (*inode, error) {

@@ -108,7 +108,7 @@ func (c *link) keep() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !c.stop() || len(l.idle[c.to]) == maxIdle {
-		go c.Close() // closing TLS writes, which may block
+		c.Close()
 		return
 	}
 	l.idle[c.to] = append(l.idle[c.to], c)

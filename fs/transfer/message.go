@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -49,6 +50,9 @@ func (s Status) err(message string) error {
 		return nil
 	}
 	kind := cmp.Or(kinds[s], fault.Unavailable)
+	if strings.HasPrefix(message, string(fault.NoSpace)) { // the protocol has no code for it
+		kind = fault.NoSpace
+	}
 	return kind.Errorf("%s", cmp.Or(message, string(kind)))
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"bigc/consensus/fault"
 )
@@ -13,6 +14,8 @@ import (
 type Pipeline struct {
 	conn  *link
 	nodes []Target
+	// Patience bounds each Send and Await.
+	Patience time.Duration
 }
 
 // Break says which node of a pipeline failed.
@@ -27,7 +30,7 @@ func (b *Break) Unwrap() error { return b.Err }
 
 // Write sets up a pipeline through all of req.Targets.
 func (l *Links) Write(ctx context.Context, req WriteRequest) (*Pipeline, error) {
-	p := &Pipeline{nodes: req.Targets}
+	p := &Pipeline{nodes: req.Targets, Patience: Patience(len(req.Targets))}
 	req.Targets = req.Targets[1:]
 	conn, resp, err := l.request(ctx, p.nodes[0].ID, len(p.nodes), OpWrite, &req)
 	if err != nil {
@@ -41,7 +44,7 @@ func (p *Pipeline) blame(i int, err error) error { return &Break{Index: i, Node:
 
 // Send passes on a packet, without waiting for its acknowledgement.
 func (p *Pipeline) Send(packet *Packet) error {
-	p.conn.WriteWithin(Patience(len(p.nodes)))
+	p.conn.WriteWithin(p.Patience)
 	if err := p.conn.SendPacket(packet); err != nil {
 		return p.blame(0, err)
 	}
@@ -51,12 +54,12 @@ func (p *Pipeline) Send(packet *Packet) error {
 // Await returns once every node has the packet seq, the oldest unacknowledged.
 func (p *Pipeline) Await(seq int64) error {
 	var ack Ack
-	p.conn.ReadWithin(Patience(len(p.nodes)))
+	p.conn.ReadWithin(p.Patience)
 	if err := p.conn.Receive(&ack); err != nil {
 		return p.blame(0, err)
 	}
 	if i := slices.IndexFunc(ack.Replies, func(s Status) bool { return s != Success }); i >= 0 && i < len(p.nodes) {
-		return p.blame(i, ack.Replies[i].err("it did not store the data; its log may say why"))
+		return p.blame(i, ack.Replies[i].err("it did not store the data; see its log, and whether its disk is full"))
 	}
 	if ack.Seq != seq || len(ack.Replies) != len(p.nodes) {
 		return p.blame(0, fault.Invalid.Errorf("packet %d was acknowledged as %d by %d nodes", seq, ack.Seq, len(ack.Replies)))

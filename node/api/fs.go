@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash"
 	"hash/crc32"
@@ -198,7 +197,7 @@ type upload struct {
 func (u *upload) Read(p []byte) (int, error) {
 	n, err := u.data.Read(p)
 	u.sum.Write(p[:n])
-	if errors.Is(err, io.EOF) {
+	if err == io.EOF {
 		u.trailer.Set(ChecksumTrailer, u.sum.String())
 	} else if err != nil {
 		return n, fault.Flatten(err) // which Stream does not take for a lost connection
@@ -222,7 +221,7 @@ func (c *Client) Get(ctx context.Context, path string, w io.Writer) error {
 			return err
 		}
 	}
-	if !errors.Is(err, io.EOF) {
+	if err != io.EOF {
 		return cmp.Or(ctx.Err(), fault.Unreachable.Errorf("%s: lost the connection to %s in mid-file (%v): try again", path, c.Addr(), err))
 	}
 	text, _ := url.QueryUnescape(resp.Trailer.Get(ErrorTrailer))

@@ -16,3 +16,7 @@ func diskSpace(dir string) (free, total uint64, err error) {
 	err = os.NewSyscallError("statfs", unix.Statfs(dir, &s))
 	return s.Bavail * uint64(s.Bsize), s.Blocks * uint64(s.Bsize), err
 }
+
+func socketPair() ([2]int, error) {
+	return unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+}
