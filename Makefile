@@ -29,12 +29,13 @@ lint: $(GOLANGCI) $(VENV)/installed
 	$(VENV)/bin/ruff format --cache-dir .cache/ruff --check .
 
 # Stock clients against the real binary. Needs Python 3, Java and Maven.
-interop: $(VENV)/installed .cache/zookeeper/installed
-	CGO_ENABLED=0 go test -count=1 -tags interop -run Interop -timeout 20m -v ./node/e2e/...
+interop: $(VENV)/installed .cache/zookeeper/installed .cache/hadoop/installed
+	CGO_ENABLED=0 go test -count=1 -tags interop -run Interop -timeout 20m -v ./node/e2e/... ./fs/datanode
 
 # bigc beside Apache ZooKeeper, in about two minutes. Needs Java and Maven.
 bench: .cache/zookeeper/installed
 	cd node/bench && CGO_ENABLED=0 go test -count=1 -tags bench -timeout 30m
+	go test -p 1 -run '^$$' -bench . ./fs/client ./fs/namespace
 
 clean:
 	rm -rf bin dist .cache
@@ -48,6 +49,8 @@ $(VENV)/installed: testdata/requirements.txt
 	touch $@
 
 .cache/zookeeper/installed: testdata/interop/pom.xml
+.cache/hadoop/installed: testdata/hdfs/pom.xml
+.cache/zookeeper/installed .cache/hadoop/installed:
 	rm -rf $(@D)
 	mvn --quiet --batch-mode --file $< dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$(@D)
 	touch $@

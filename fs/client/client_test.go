@@ -38,7 +38,7 @@ func start(t *testing.T, nodes, at int) rig {
 
 func noise(size int) []byte {
 	data := make([]byte, size)
-	rand.NewChaCha8([32]byte{byte(size), byte(size >> 8)}).Read(data)
+	_, _ = rand.NewChaCha8([32]byte{byte(size), byte(size >> 8)}).Read(data)
 	return data
 }
 

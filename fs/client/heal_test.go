@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -134,14 +135,15 @@ func TestASilentWriterLosesItsFile(t *testing.T) {
 	r := rig{c, t, c.Clients[0].As(trust.System)}
 	renewed, err := namenode.Create.Do(t.Context(), c.Groups[0], trust.System, namespace.Create{Path: "/renewed"})
 	r.must(err)
-	// The client renews too seldom for so short a term.
-	err = r.write("/silent", noise(2*mib), client.CreateOptions{}, func() {
-		grouptest.Eventually(t, "the replica is deleted", func() bool {
-			_, err := namenode.Renew.Do(t.Context(), c.Groups[0], trust.System, renewed.ID)
-			r.must(err)
-			return len(r.replicas(0)) == 0
-		})
+	var renewer sync.WaitGroup
+	t.Cleanup(renewer.Wait)
+	renewer.Go(func() {
+		for peer.Pause(t.Context(), 20*time.Millisecond) {
+			_, _ = namenode.Renew.Do(t.Context(), c.Groups[0], trust.System, renewed.ID) // Complete tells
+		}
 	})
+	// The client renews too seldom for so short a term.
+	err = r.write("/silent", noise(2*mib), client.CreateOptions{}, func() { r.awaitReplicas(0) })
 	r.want(err, fault.NoLease)
 	_, err = namenode.Complete.Do(t.Context(), c.Groups[0], trust.System, namenode.Progress{Last: namespace.Seal{File: renewed.ID}})
 	r.must(err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash"
 	"hash/crc32"
@@ -221,7 +222,7 @@ func (c *Client) Get(ctx context.Context, path string, w io.Writer) error {
 			return err
 		}
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		return cmp.Or(ctx.Err(), fault.Unreachable.Errorf("%s: lost the connection to %s in mid-file (%v): try again", path, c.Addr(), err))
 	}
 	text, _ := url.QueryUnescape(resp.Trailer.Get(ErrorTrailer))
