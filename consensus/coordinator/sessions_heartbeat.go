@@ -15,11 +15,10 @@ import (
 // expires sessions. The answer is a lease: the node hangs up on a client before the
 // leader could expire it, so no client believes that it holds a lock that is gone.
 const (
-	sessionBeat  = 500 * time.Millisecond
-	sessionSweep = time.Second
+	sessionBeat = 500 * time.Millisecond
 	// sessionCutOff is how long a node keeps its clients without a quorum. It is
-	// longer than an election, and leaves them time to find another node.
-	sessionCutOff = 3 * time.Second
+	// enough for a few rounds of an election, and leaves them time to find another node.
+	sessionCutOff = 5 * time.Second
 )
 
 var sessionHeartbeat = group.Query[[]znode.Tenure, struct{}]("znode.heartbeat")
@@ -108,7 +107,7 @@ func (t *Tree) expireSessions(ctx context.Context, r *group.Reign) {
 	t.expiryMu.Lock()
 	t.expiry = znode.Expiry{}
 	t.expiryMu.Unlock()
-	sweep := time.NewTicker(sessionSweep)
+	sweep := time.NewTicker(znode.SweepInterval)
 	defer sweep.Stop()
 	for {
 		select {

@@ -36,7 +36,8 @@ var Open = []Grant{{All, "world", "anyone"}}
 
 // Limits on what ACL checks must walk, far above real use.
 const (
-	MaxGrants      = 1024
+	maxACLSize     = 64 << 10 // bytes of ids, plus grantOverhead for each
+	grantOverhead  = 32
 	maxDigests     = 64
 	maxCredentials = 1024
 )
@@ -120,22 +121,23 @@ func (who *Identity) resolve(asked []Grant) (_ acl, ok bool) {
 		return openACL, true
 	}
 	var grants []Grant
-	seen := map[Grant]bool{}
+	seen, size := map[Grant]bool{}, 0
+	add := func(g Grant) { grants, size = append(grants, g), size+len(g.ID)+grantOverhead }
 	for _, g := range asked {
 		switch {
 		case seen[g]:
 		case g.Scheme == "auth" && len(who.Digests) > 0:
 			for _, digest := range who.Digests {
-				grants = append(grants, Grant{g.Perms, "digest", digest})
+				add(Grant{g.Perms, "digest", digest})
 			}
 		case g.Scheme == "world" && g.ID == "anyone",
 			g.Scheme == "digest" && strings.Count(strings.TrimRight(g.ID, ":"), ":") == 1,
 			g.Scheme == "ip" && network(g.ID).IsValid():
-			grants = append(grants, g)
+			add(g)
 		default:
 			return acl{}, false
 		}
-		if seen[g] = true; len(grants) > MaxGrants {
+		if seen[g] = true; size > maxACLSize {
 			return acl{}, false
 		}
 	}

@@ -133,7 +133,7 @@ func TestRefusals(t *testing.T) {
 		fault.InvalidACL: {
 			{Verb: Create, Path: "/b"}, create("/b", 0, Grant{All, "auth", ""}), create("/b", 0, Grant{All, "world", "me"}),
 			create("/b", 0, Grant{All, "ip", "1.2.3.4/33"}), create("/b", 0, Grant{All, "digest", "me"}),
-			create("/b", 0, Grant{All, "sasl", "me"}),
+			create("/b", 0, Grant{All, "sasl", "me"}), create("/b", 0, Grant{All, "digest", "me:" + strings.Repeat("x", maxACLSize)}),
 		},
 		fault.Denied: {
 			create("/locked/b", 0), remove("/locked/missing"), set("/locked", ""), {Verb: SetACL, Path: "/locked", ACL: Open},
@@ -233,12 +233,19 @@ func TestExpiry(t *testing.T) {
 	at := func(seconds int64) time.Time { return time.Unix(seconds, 0) }
 	var leader, successor Expiry
 	leader.Silent(r.Tree, at(100))
+	leader.Silent(r.Tree, at(102))
 	leader.Heard(lively, at(103))
 	if got := leader.Silent(r.Tree, at(104)); got != nil {
 		t.Fatalf("silent too early: %v", got)
 	}
 	if got := leader.Silent(r.Tree, at(105)); !slices.Equal(got, []Tenure{quiet}) {
 		t.Fatalf("silent: %v", got)
+	}
+	if got := leader.Silent(r.Tree, at(150)); slices.Contains(got, lively) {
+		t.Fatal("a leader that was stalled blames the client")
+	}
+	if got := leader.Silent(r.Tree, at(151)); !slices.Contains(got, lively) {
+		t.Fatal("a stall saves a session for good")
 	}
 	if got := successor.Silent(r.Tree, at(200)); got != nil {
 		t.Fatalf("a new leader expires %v at once", got)

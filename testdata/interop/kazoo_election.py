@@ -7,6 +7,7 @@ import sys
 import threading
 
 from kazoo.client import KazooClient, KazooState
+from kazoo.retry import KazooRetry
 
 
 def say(line: str) -> None:
@@ -24,7 +25,9 @@ def lead() -> None:
 
 
 def main(hosts: str, path: str, name: str) -> None:
-    client = KazooClient(hosts, timeout=10)
+    # By default the pauses between attempts grow past the session's timeout.
+    retry = KazooRetry(max_tries=-1, max_delay=0.5)
+    client = KazooClient(hosts, timeout=10, connection_retry=retry)
     client.add_listener(on_state)
     client.start(timeout=60)
     client.Election(path, name).run(lead)
