@@ -20,10 +20,12 @@ type grammar struct {
 	Run cli.Run `cmd:"" group:"Use" help:"Run a command on the cluster."`
 	Job cli.Job `cmd:"" group:"Use" help:"List, read and end jobs."`
 
-	Status cli.Status `cmd:"" group:"Cluster" help:"Show the nodes and who holds each role."`
-	Top    tui.Top    `cmd:"" group:"Cluster" help:"Watch the nodes, racks and roles, live."`
-	Node   cli.Node   `cmd:"" group:"Cluster" help:"List and remove members."`
-	Token  cli.Token  `cmd:"" group:"Cluster" help:"Admit hosts, and users from outside."`
+	Status  cli.Status  `cmd:"" group:"Cluster" help:"Show the nodes and who holds each role."`
+	Top     tui.Top     `cmd:"" group:"Cluster" help:"Watch the nodes, racks and roles, live."`
+	Backup  cli.Backup  `cmd:"" group:"Cluster" help:"Save the metadata and keys, but not the contents of files."`
+	Restore cli.Restore `cmd:"" group:"Cluster" help:"Bring the cluster back after its quorum is lost for good."`
+	Node    cli.Node    `cmd:"" group:"Cluster" help:"List and remove members."`
+	Token   cli.Token   `cmd:"" group:"Cluster" help:"Admit hosts, and users from outside."`
 
 	ZK cli.ZK `cmd:"" name:"zk" group:"Data" help:"Read and write znodes."`
 

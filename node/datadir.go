@@ -40,10 +40,12 @@ type label struct {
 	Format  int    `json:"format"`
 	Cluster string `json:"cluster,omitempty"`
 	Node    string `json:"node"`
-	// Unfinished is "found" or "join" until the directory holds a member.
+	// Unfinished is "found", "join" or "restore" until the directory holds a member.
 	Unfinished string `json:"unfinished,omitempty"`
 	Boot       uint64 `json:"boot"`
 	Place      Place  `json:"place"`
+	// Era is that of the groups which the directory is known to hold.
+	Era group.Era `json:"era,omitzero"`
 }
 
 type keys struct {
@@ -120,6 +122,9 @@ func (d *dataDir) member() bool { return d.Format != 0 && d.Unfinished == "" }
 
 func (d *dataDir) file(name string) string { return filepath.Join(d.path, name) }
 
+// groups returns where an era's groups are. Those of earlier eras are never deleted.
+func (d *dataDir) groups(era group.Era) string { return d.file(groupsDir + era.Suffix()) }
+
 func (d *dataDir) load(name string, v any) error {
 	data, err := os.ReadFile(d.file(name))
 	if err == nil {
@@ -153,11 +158,11 @@ func (d *dataDir) saveRoster(r coordinator.Roster) error {
 }
 
 // finish marks the directory as a member's. No peer has heard from the node before it.
-func (d *dataDir) finish() error {
-	if d.member() {
+func (d *dataDir) finish(era group.Era) error {
+	if d.member() && d.Era == era {
 		return nil
 	}
-	d.Unfinished = ""
+	d.Unfinished, d.Era = "", era
 	return d.saveLabel()
 }
 

@@ -26,7 +26,11 @@ func (n *Node) enrol(ctx context.Context, self *coordinator.Member, machine *coo
 	if err := n.checkIntent(); err != nil {
 		return roster, err
 	}
-	if err := n.identify(self); err != nil {
+	intent := "found"
+	if n.Join != "" {
+		intent = "join"
+	}
+	if err := n.identify(self, intent); err != nil {
 		return roster, err
 	}
 	switch {
@@ -70,6 +74,8 @@ func (n *Node) checkIntent() error {
 		return fault.NotFound.Errorf("%s holds no node to resume: mount its disk, or join anew with `bigc serve --join`", d.path)
 	case d.Unfinished == "join":
 		return fault.Conflict.Errorf("%s never finished joining a cluster: pass --join again, or empty it to found a new one", d.path)
+	case d.Unfinished == "restore":
+		return fault.Conflict.Errorf("%s was never fully restored: run `bigc restore` again, or empty it to found a new cluster", d.path)
 	case n.Token != "":
 		return fault.Invalid.Errorf("there is a token but no --join: name a member to join, or leave the token out to found a new cluster")
 	case n.Gateway:
@@ -79,13 +85,11 @@ func (n *Node) checkIntent() error {
 }
 
 // identify gives a new directory its ID and key, before anyone else hears of them.
-func (n *Node) identify(self *coordinator.Member) (err error) {
+func (n *Node) identify(self *coordinator.Member, intent string) (err error) {
 	d := n.dir
 	d.Place = n.Place
 	if !d.member() {
-		if d.Unfinished = "found"; n.Join != "" {
-			d.Unfinished = "join"
-		}
+		d.Unfinished = intent
 		if d.keys.Key == nil {
 			// Raft keeps 0 and the highest numbers for itself.
 			d.Format, d.Node = format, peer.ID(1+rand.Uint64N(1<<63)).String()

@@ -29,6 +29,8 @@ import (
 // Version is set by the build.
 var Version = "dev"
 
+var groupNames = []string{"coordinator", "namenode", "rm"}
+
 // handoverTimeout bounds the wait for other voters to take this node's roles.
 const handoverTimeout = 3 * time.Second
 
@@ -64,12 +66,23 @@ type Node struct {
 	files     *client.Client
 
 	founding bool
+	era      group.Era
 	groups   []*group.Group
 	services []func(context.Context) error
 }
 
 // Run runs a node until ctx ends. It then hands its roles over and stops.
 func Run(ctx context.Context, cfg Config) error {
+	for {
+		if err := runEra(ctx, cfg); !errors.Is(err, coordinator.ErrRestored) {
+			return err
+		}
+		slog.Warn("the cluster has been restored: this node sets its old state aside, keeps its blocks, and joins anew")
+		cfg.Ready = nil
+	}
+}
+
+func runEra(ctx context.Context, cfg Config) error {
 	n := &Node{Config: cfg}
 	var err error
 	if n.dir, err = openDataDir(cfg.Dir); err != nil {
@@ -103,11 +116,15 @@ func (n *Node) wire(ctx context.Context, self coordinator.Member) error {
 	if err := n.refuseTwin(ctx, self.Node, roster); err != nil {
 		return err
 	}
+	if roster, err = n.checkEra(ctx, roster); err != nil {
+		return err
+	}
+	n.era = roster.Era
 	coordination, err := n.openGroup("coordinator", machine)
 	if err != nil {
 		return err
 	}
-	pool, err := gossip.Start(self.Node, n.gossipAddr(self.Node), n.creds.Secret("gossip"))
+	pool, err := gossip.Start(self.Node, n.gossipAddr(self.Node), n.creds.Secret("gossip"), n.era.Incarnation)
 	if err != nil {
 		return err
 	}
@@ -123,22 +140,22 @@ func (n *Node) wire(ctx context.Context, self coordinator.Member) error {
 	c.Groups = n.groups
 	n.spawn(c.Run)
 	n.spawn(func(ctx context.Context) error { return n.front.Serve(ctx, n.ports[api.Port]) })
-	return n.dir.finish()
+	return n.dir.finish(n.era)
 }
 
 // openGroup opens one of the three Raft groups. In a new cluster it starts as m is.
 func (n *Node) openGroup(name string, m state.Machine) (*group.Group, error) {
-	dir := filepath.Join(n.Dir, groupsDir, name)
+	dir := filepath.Join(n.dir.groups(n.era), name)
 	if n.founding {
 		if err := group.Found(dir, n.transport.Self().ID, m); err != nil {
 			return nil, fmt.Errorf("found the %s group: %w", name, err)
 		}
 	}
 	// A voter that forgot its log could help to elect a leader that lacks acknowledged writes.
-	if n.dir.member() && !group.Exists(dir) {
+	if n.dir.member() && n.dir.Era == n.era && !group.Exists(dir) {
 		return nil, fault.Corrupt.Errorf("%s is missing: move the data directory aside, and join as a new node", dir)
 	}
-	g, err := group.Open(group.Config{Name: name, Dir: dir, Transport: n.transport, Machine: m, Boot: n.dir.Boot})
+	g, err := group.Open(group.Config{Name: name, Dir: dir, Transport: n.transport, Machine: m, Boot: n.dir.Boot, Era: n.era})
 	n.groups = append(n.groups, g)
 	return g, err
 }

@@ -55,6 +55,7 @@ func New(cfg Config) *Coordinator {
 	c.serveTokens()
 	c.serveMembers()
 	c.serveRoster()
+	c.serveSeed()
 	return c
 }
 

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -20,11 +22,19 @@ import (
 const (
 	// watchRoster answers once the leader has a version above the one given.
 	watchRoster = group.Query[uint64, Roster]("roster.watch")
-	// rosterService sends whatever roster a node has, quorum or not.
-	rosterService = "roster"
+	// wordService sends a Word. It needs no quorum, and crosses eras.
+	wordService = "word"
 
-	askInterval = 2 * time.Second
+	askInterval = time.Second
 )
+
+// Word is what one node knows of the cluster.
+type Word struct {
+	From   netip.Addr `cbor:"1,keyasint"`
+	Roster Roster     `cbor:"2,keyasint"`
+	// Led is set by a voter that follows a coordinator, or is one.
+	Led bool `cbor:"3,keyasint,omitempty"`
+}
 
 func (c *Coordinator) serveRoster() {
 	watchRoster.Serve(c.group, func(ctx context.Context, _ group.Call, version uint64) (Roster, error) {
@@ -40,8 +50,8 @@ func (c *Coordinator) serveRoster() {
 			}
 		}
 	})
-	c.Transport.Handle(rosterService, func(_ context.Context, _ peer.ID, conn net.Conn) {
-		_, _ = conn.Write(state.Encode(c.Known()))
+	c.Transport.Handle(wordService, func(_ context.Context, _ peer.ID, conn net.Conn) {
+		_, _ = conn.Write(state.Encode(Word{c.Self.Node.IP, c.Known(), c.group.Status().Leader != 0}))
 	})
 }
 
@@ -76,58 +86,66 @@ func (c *Coordinator) follow(ctx context.Context) error {
 	return nil
 }
 
-// askAround is for a node that knows of no leader. It may have been away while all
-// the voters were replaced, or have been removed, and any member can tell it so.
+// askAround is for a node that the leader's news cannot reach. It may have been away
+// while all the voters were replaced, or been removed, or the cluster may have been
+// restored. Any member can tell it so.
 func (c *Coordinator) askAround(ctx context.Context) error {
 	for peer.Pause(ctx, askInterval) {
-		if c.group.Leader(ctx) != 0 {
-			continue
+		others := c.Gossip.After(c.Roster.Era.Incarnation)
+		if len(others) == 0 && c.group.Leader(ctx) == 0 {
+			alive := c.Gossip.Alive()
+			delete(alive, c.Self.Node.ID)
+			others = slices.Collect(maps.Values(alive))
 		}
-		others := c.Gossip.Alive()
-		delete(others, c.Self.Node.ID)
 		if len(others) == 0 {
 			continue
 		}
-		other := slices.Collect(maps.Values(others))[rand.N(len(others))]
-		if c.Transport.RemovedAt(ctx, other) {
-			return ErrRemoved
-		}
-		if roster, err := c.rosterAt(ctx, other); err == nil {
-			if err := c.learn(roster); err != nil {
+		other := others[rand.N(len(others))]
+		words := Survey(ctx, c.Transport, []peer.Node{other}, askInterval)
+		if len(words) > 0 {
+			if err := c.learn(words[0].Roster); err != nil {
 				return err
 			}
+		} else if c.Transport.RemovedAt(ctx, other) {
+			return ErrRemoved
 		}
 	}
 	return nil
 }
 
-func (c *Coordinator) rosterAt(ctx context.Context, node peer.Node) (roster Roster, err error) {
-	conn, err := c.Transport.DialAt(ctx, node, rosterService)
+func wordOf(ctx context.Context, t *peer.Transport, node peer.Node) (word Word, err error) {
+	conn, err := t.DialAt(ctx, node, wordService)
 	if err != nil {
-		return roster, err
+		return word, err
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(askInterval))
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	data, err := io.ReadAll(io.LimitReader(conn, peer.MaxFrame))
-	if err != nil {
-		return roster, err
+	if err == nil {
+		err = state.Decode(data, &word)
 	}
-	return roster, state.Decode(data, &roster)
+	return word, err
 }
 
-func (c *Coordinator) learn(roster Roster) (err error) {
-	if slices.Contains(roster.Removed, c.Self.Node.ID) {
-		return ErrRemoved
-	}
+func (c *Coordinator) learn(roster Roster) error {
 	defer c.refresh()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if roster.Version <= c.known.Version {
+	switch era := c.known.Era; {
+	case roster.Era != era && roster.Era.Incarnation == era.Incarnation:
+		slog.Error("two nodes were restored apart, and each leads a cluster of its own: stop the voters of both, and restore again on one")
 		return nil
+	case roster.Version <= c.known.Version:
+		return nil
+	case slices.Contains(roster.Removed, c.Self.Node.ID):
+		return ErrRemoved
 	}
 	c.known = roster
 	if err := c.SaveRoster(roster); err != nil {
 		return fmt.Errorf("save the list of members: %w", err)
+	}
+	if roster.Era != c.Roster.Era {
+		return ErrRestored
 	}
 	return nil
 }
@@ -139,9 +157,12 @@ func (c *Coordinator) refresh() {
 	defer c.mu.Unlock()
 	alive := c.Gossip.Alive()
 	alive[c.Self.Node.ID] = c.Self.Node
-	var nodes []peer.Node
-	for _, m := range c.known.Members {
-		node, was := m.Node, c.missing[m.Node.ID]
+	nodes := c.known.Nodes()
+	if c.known.Member(c.Self.Node.ID) == nil {
+		nodes = append(nodes, c.Self.Node)
+	}
+	for i := range nodes {
+		node, was := &nodes[i], c.missing[nodes[i].ID]
 		if at, ok := alive[node.ID]; ok {
 			node.IP, node.PortOffset, node.Alive = at.IP, at.PortOffset, true
 			c.missing[node.ID] = absence{seen: true}
@@ -151,7 +172,6 @@ func (c *Coordinator) refresh() {
 		if node.ID == c.Self.Node.ID {
 			node.Rack = c.Self.Node.Rack
 		}
-		nodes = append(nodes, node)
 	}
 	c.Transport.Book().Set(nodes, c.known.Removed)
 }

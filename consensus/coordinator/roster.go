@@ -27,6 +27,15 @@ type Roster struct {
 	// Want is where all three groups are being moved to. A member is marked Voter
 	// only once it votes in all of them, and Learner until then.
 	Want group.Members `cbor:"5,keyasint"`
+	Era  group.Era     `cbor:"6,keyasint"`
+}
+
+// Nodes lists the members' nodes.
+func (r *Roster) Nodes() (nodes []peer.Node) {
+	for _, m := range r.Members {
+		nodes = append(nodes, m.Node)
+	}
+	return nodes
 }
 
 // Member is a registered node.
@@ -107,7 +116,7 @@ func (r *registry) apply(at state.Moment, cmd []byte) error {
 			err = r.roster.join(c.Join.Member)
 		}
 	case c.Register != nil:
-		err = r.roster.register(*c.Register)
+		err = r.roster.join(*c.Register)
 	case c.Lost != nil:
 		r.roster.each(func(m *Member) {
 			if lost, ok := c.Lost[m.Node.ID]; ok {
@@ -139,33 +148,22 @@ func (r *Roster) each(edit func(*Member)) {
 	}
 }
 
-// join may be repeated by a node that crashed, or whose certificate ran out.
-func (r *Roster) join(m Member) error {
-	id := m.Node.ID
+// join adds a node, or takes note of what a member says of itself at each start. A
+// node with a certificate can be unknown too, if it joined after the backup that the
+// cluster was restored from.
+func (r *Roster) join(now Member) error {
+	id := now.Node.ID
 	i, known := r.search(id)
-	switch {
-	case id == 0 || (known && !bytes.Equal(r.Members[i].PublicKey, m.PublicKey)):
+	if id == 0 || (known && !bytes.Equal(r.Members[i].PublicKey, now.PublicKey)) {
 		return fault.Exists.Errorf("another node has the ID %s: join from an empty directory", id)
-	case known:
-		return r.register(m)
 	}
-	if err := r.admits(m); err != nil {
-		return err
-	}
-	node := peer.Node{ID: id, IP: m.Node.IP, PortOffset: m.Node.PortOffset, Rack: m.Node.Rack, Gateway: m.Node.Gateway}
-	r.Members = slices.Insert(r.Members, i, Member{Node: node, PublicKey: m.PublicKey, Level: m.Level, Version: m.Version})
-	return nil
-}
-
-// register takes note of what a member says of itself at each start.
-func (r *Roster) register(now Member) error {
 	if err := r.admits(now); err != nil {
 		return err
 	}
-	m := r.Member(now.Node.ID)
-	if m == nil {
-		return fault.NotFound.Errorf("the cluster has no record of node %s: start it with --join and a join token", now.Node.ID)
+	if !known {
+		r.Members = slices.Insert(r.Members, i, Member{Node: peer.Node{ID: id, Gateway: now.Node.Gateway}, PublicKey: now.PublicKey})
 	}
+	m := &r.Members[i]
 	m.Node.IP, m.Node.PortOffset, m.Node.Rack = now.Node.IP, now.Node.PortOffset, now.Node.Rack
 	m.Level, m.Version = now.Level, now.Version
 	return nil

@@ -86,6 +86,9 @@ func (t *Tree) Load(key state.Key, value []byte) error { return t.znodes.Load(ke
 // Loaded implements state.Machine.
 func (t *Tree) Loaded() error { return t.znodes.Loaded() }
 
+// Restored readies a tree from a backup for its new incarnation.
+func (t *Tree) Restored(at state.Moment) { t.znodes.Restored(at) }
+
 // View runs read with this node's replica held still.
 func (t *Tree) View(read func(*znode.Tree)) { t.group.View(func() { read(t.znodes) }) }
 

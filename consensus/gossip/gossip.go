@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"strconv"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -19,6 +20,8 @@ import (
 // Port is where nodes gossip, over both UDP and TCP.
 const Port = 7472
 
+const incarnationTag = "incarnation"
+
 // Gossip is one node's place in the pool.
 type Gossip struct {
 	serf   *serf.Serf
@@ -27,7 +30,7 @@ type Gossip struct {
 
 // Start begins to gossip as self, listening on bind. All traffic is encrypted with
 // key, which keeps strangers and other clusters out.
-func Start(self peer.Node, bind netip.Addr, key [32]byte) (*Gossip, error) {
+func Start(self peer.Node, bind netip.Addr, key [32]byte, incarnation uint16) (*Gossip, error) {
 	g := &Gossip{events: make(chan serf.Event, 256)}
 	logger := slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
 
@@ -43,6 +46,7 @@ func Start(self peer.Node, bind netip.Addr, key [32]byte) (*Gossip, error) {
 
 	config := serf.DefaultConfig()
 	config.NodeName, config.MemberlistConfig, config.EventCh = self.ID.String(), pool, g.events
+	config.Tags = map[string]string{incarnationTag: strconv.Itoa(int(incarnation))}
 	config.Logger, config.LogOutput = logger, nil
 	config.DisableCoordinates = true
 	config.BroadcastTimeout, config.LeavePropagateDelay = time.Second, 0
@@ -91,14 +95,29 @@ func (g *Gossip) Run(ctx context.Context, changed func()) {
 func (g *Gossip) Alive() map[peer.ID]peer.Node {
 	alive := map[peer.ID]peer.Node{}
 	for _, m := range g.serf.Members() {
-		id, err := peer.ParseID(m.Name)
-		ip, ok := netip.AddrFromSlice(m.Addr)
-		// A node is "leaving" too while an old farewell of its own still circulates.
-		if err == nil && ok && (m.Status == serf.StatusAlive || m.Status == serf.StatusLeaving) {
-			alive[id] = peer.Node{ID: id, IP: ip.Unmap(), PortOffset: int(m.Port) - Port, Alive: true}
+		if node := nodeOf(m); node.Alive {
+			alive[node.ID] = node
 		}
 	}
 	return alive
+}
+
+// After returns the live nodes that know of a later restore than this one.
+func (g *Gossip) After(incarnation uint16) (nodes []peer.Node) {
+	for _, m := range g.serf.Members() {
+		if theirs, _ := strconv.Atoi(m.Tags[incarnationTag]); theirs > int(incarnation) && nodeOf(m).Alive {
+			nodes = append(nodes, nodeOf(m))
+		}
+	}
+	return nodes
+}
+
+func nodeOf(m serf.Member) peer.Node {
+	id, err := peer.ParseID(m.Name)
+	ip, ok := netip.AddrFromSlice(m.Addr)
+	// A node is "leaving" too while an old farewell of its own still circulates.
+	alive := err == nil && ok && (m.Status == serf.StatusAlive || m.Status == serf.StatusLeaving)
+	return peer.Node{ID: id, IP: ip.Unmap(), PortOffset: int(m.Port) - Port, Alive: alive}
 }
 
 // Greet swaps views with a node, if it is there. That is how a node enters the pool,

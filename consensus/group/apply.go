@@ -31,7 +31,7 @@ func (g *Group) apply(m *pb.Message) error {
 		var err error
 		if e.GetType() == pb.EntryConfChangeV2 {
 			err = g.applyConfChange(e)
-		} else if len(e.GetData()) > 0 { // a new leader's first entry is empty
+		} else if isBatch(e) {
 			err = g.applyBatch(e)
 		}
 		if err != nil {
@@ -50,6 +50,9 @@ func (g *Group) apply(m *pb.Message) error {
 	g.considerCheckpoint()
 	return nil
 }
+
+// isBatch is false for a change of members, and for a new leader's empty first entry.
+func isBatch(e *pb.Entry) bool { return e.GetType() == pb.EntryNormal && len(e.GetData()) > 0 }
 
 // advance tells those who wait how far the machine has come. Raft's lock is held.
 func (g *Group) advance() {
@@ -127,13 +130,13 @@ func (g *Group) applyConfChange(e *pb.Entry) error {
 }
 
 // loadMachine replaces the applied state with the checkpoint's.
-func (g *Group) loadMachine() (err error) {
+func (g *Group) loadMachine(path string) (err error) {
 	r := &g.replica
 	r.Lock()
 	defer r.Unlock()
 	r.ledger.reset()
 	g.Machine.Reset()
-	r.head, err = readCheckpoint(g.store.checkpointPath(), func(key state.Key, value []byte) error {
+	r.head, err = readCheckpoint(path, func(key state.Key, value []byte) error {
 		if key.Table == ledgerTable {
 			return r.ledger.load(key, value)
 		}

@@ -76,6 +76,7 @@ func (g *Group) writeCheckpoints(checkpoints []checkpoint) error {
 			return fmt.Errorf("write a checkpoint: %w", err)
 		}
 		g.drive(func() { g.log.checkpointed(c.head, g.slowestFollower()) })
+		g.checkpointed.fire()
 	}
 	g.applies.push(func() error {
 		g.replica.draft.writing = false

@@ -14,6 +14,21 @@ import (
 	"bigc/consensus/state"
 )
 
+// Era is the time from one restore to the next. A new cluster's is the zero value.
+type Era struct {
+	Incarnation uint16 `json:"incarnation" cbor:"1,keyasint,omitempty"`
+	// Began (Unix nanoseconds) tells apart two restores that knew nothing of each other.
+	Began int64 `json:"began" cbor:"2,keyasint,omitempty"`
+}
+
+// Suffix is for names that must differ between eras.
+func (e Era) Suffix() string {
+	if e == (Era{}) {
+		return ""
+	}
+	return fmt.Sprintf("-%d-%x", e.Incarnation, e.Began)
+}
+
 // Fence orders the leaders of one group. A leader puts its own on every order.
 type Fence struct {
 	Incarnation uint16 `cbor:"1,keyasint,omitempty"`

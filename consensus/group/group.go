@@ -44,6 +44,7 @@ type Config struct {
 	// Boot must be higher each time the node starts. It tells this process's
 	// proposals from those that an earlier one left in the log.
 	Boot uint64
+	Era  Era
 	// CheckpointBytes is the growth of the log that brings a checkpoint. Tests lower it.
 	CheckpointBytes int
 }
@@ -51,9 +52,10 @@ type Config struct {
 // Group is one node's part in a Raft group.
 type Group struct {
 	Config
-	id    peer.ID
-	store *store
-	log   *memoryLog
+	id     peer.ID
+	prefix string
+	store  *store
+	log    *memoryLog
 
 	replica  replica
 	proposer proposer
@@ -69,6 +71,7 @@ type Group struct {
 
 	status           atomic.Pointer[Status]
 	changed, applied signal
+	checkpointed     signal
 	writingSince     atomic.Int64 // Unix nanoseconds, or 0 while the disk is idle
 
 	mu        sync.Mutex
@@ -106,7 +109,7 @@ func Open(cfg Config) (*Group, error) {
 	g := &Group{
 		Config: cfg, id: cfg.Transport.Self().ID, log: newMemoryLog(),
 		appends: newQueue[*pb.Message](), applies: newQueue[func() error](), checkpoints: newQueue[checkpoint](),
-		links: map[peer.ID]*queue[*pb.Message]{},
+		links: map[peer.ID]*queue[*pb.Message]{}, prefix: cfg.Name + cfg.Era.Suffix() + ".",
 	}
 	g.life, g.end = context.WithCancel(context.Background())
 	g.proposer.init(g.id, cfg.Boot)
@@ -116,6 +119,7 @@ func Open(cfg Config) (*Group, error) {
 	g.publish()
 	cfg.Transport.Handle(g.service("raft"), g.receive)
 	cfg.Transport.Handle(g.service("snapshot"), g.receiveSnapshot)
+	cfg.Transport.Handle(g.service("backup"), g.sendBackup)
 	g.serveMembership()
 	return g, nil
 }
@@ -124,7 +128,7 @@ func (g *Group) load() (err error) {
 	if g.store, err = openStore(g.Dir); err != nil {
 		return err
 	}
-	if err := g.loadMachine(); err != nil {
+	if err := g.loadMachine(g.store.checkpointPath()); err != nil {
 		return err
 	}
 	head := g.replica.head
@@ -146,7 +150,8 @@ func (g *Group) load() (err error) {
 	return err
 }
 
-func (g *Group) service(kind string) string { return g.Name + "." + kind }
+// service names all of the group's traffic, so groups of two eras never hear each other.
+func (g *Group) service(kind string) string { return g.prefix + kind }
 
 // Run takes part in the group until ctx ends, or until the disk fails.
 func (g *Group) Run(ctx context.Context) error {

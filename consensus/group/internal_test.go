@@ -1,6 +1,7 @@
 package group
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -135,14 +136,19 @@ func TestTheVoteOutlivesItsSegment(t *testing.T) {
 // An open bbolt read transaction would block a writer that has to grow the file.
 func TestTheLogGrowsWhileASnapshotIsCopied(t *testing.T) {
 	s, hard, _ := openTestStore(t, t.TempDir())
-	must(t, s.copyCheckpoint(func(io.Reader, int64) error { return s.save(hard, entries(1, 5<<20, 1, 2, 3)) }))
+	r, w := io.Pipe()
+	go func() { w.CloseWithError(s.sendCheckpoint(bufio.NewWriterSize(w, 16))) }()
+	_, err := r.Read(make([]byte, 1))
+	must(t, errors.Join(err, s.save(hard, entries(1, 5<<20, 1, 2, 3))))
+	_, err = io.Copy(io.Discard, r)
+	must(t, err)
 	c := checkpointAt(s, 3, 1)
 	for id := range uint64(100_000) { // in map order, which bbolt would take minutes over
 		c.records[state.Key{Table: 1, ID: id}] = []byte{1}
 	}
 	must(t, s.commit(c))
 	next := uint64(0)
-	_, err := readCheckpoint(s.checkpointPath(), func(key state.Key, _ []byte) error {
+	_, err = readCheckpoint(s.checkpointPath(), func(key state.Key, _ []byte) error {
 		if key.ID == next {
 			next++
 		}
@@ -159,7 +165,7 @@ func TestAHalfReceivedSnapshotIsDiscarded(t *testing.T) {
 	must(t, s.save(hard, entries(1, 0, 1)))
 	whole, err := os.ReadFile(s.checkpointPath())
 	must(t, err)
-	if _, _, err := s.receive(bytes.NewReader(whole[:5000]), int64(len(whole))); err == nil {
+	if _, _, err := s.receive(&exactly{bytes.NewReader(whole[:5000]), int64(len(whole))}); err == nil {
 		t.Error("a short file was staged")
 	}
 	s.close()

@@ -47,13 +47,8 @@ func (g *Group) streamSnapshot(m *pb.Message) error {
 	defer conn.Close()
 	defer context.AfterFunc(g.life, func() { conn.Close() })()
 	w := bufio.NewWriterSize(moving{conn}, 256<<10)
-	err = g.store.copyCheckpoint(func(f io.Reader, size int64) error {
-		writeMessage(w, m, nil)
-		_, _ = w.Write(binary.BigEndian.AppendUint64(nil, uint64(size)))
-		_, err := io.CopyN(w, f, size)
-		return errors.Join(err, w.Flush())
-	})
-	if err != nil {
+	writeMessage(w, m, nil)
+	if err := g.store.sendCheckpoint(w); err != nil {
 		return err
 	}
 	_ = conn.SetDeadline(time.Now().Add(snapshotCheck))
@@ -92,7 +87,7 @@ func (g *Group) takeSnapshot(from peer.ID, r *bufio.Reader) error {
 	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
 		return err
 	}
-	staged, h, err := g.store.receive(r, size)
+	staged, h, err := g.store.receive(&exactly{r, size})
 	accepted := false
 	defer func() {
 		if !accepted {
@@ -117,6 +112,17 @@ func (g *Group) takeSnapshot(from peer.ID, r *bufio.Reader) error {
 	return nil
 }
 
+// exactly is io.LimitedReader, except that an early end is an error.
+type exactly io.LimitedReader
+
+func (e *exactly) Read(p []byte) (int, error) {
+	n, err := (*io.LimitedReader)(e).Read(p)
+	if errors.Is(err, io.EOF) && e.N > 0 {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
+}
+
 // stagedSnapshot rides through Raft from takeSnapshot to installSnapshot.
 type stagedSnapshot struct {
 	Dir  string
@@ -124,7 +130,7 @@ type stagedSnapshot struct {
 }
 
 // receive stages a checkpoint file. The caller removes the directory on failure.
-func (s *store) receive(r io.Reader, size int64) (staged string, h head, err error) {
+func (s *store) receive(r io.Reader) (staged string, h head, err error) {
 	if staged, err = s.stage(); err != nil {
 		return "", h, err
 	}
@@ -133,7 +139,7 @@ func (s *store) receive(r io.Reader, size int64) (staged string, h head, err err
 	if err != nil {
 		return staged, h, err
 	}
-	_, err = io.CopyN(f, r, size)
+	_, err = io.Copy(f, r)
 	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return staged, h, err
 	}
@@ -155,7 +161,7 @@ func (g *Group) installSnapshot(ctx context.Context, snapshot *pb.Snapshot, hard
 		if err := g.store.install(staged.Dir, h, hard); err != nil {
 			return fmt.Errorf("install a snapshot: %w", err)
 		}
-		err := g.loadMachine()
+		err := g.loadMachine(g.store.checkpointPath())
 		if err != nil {
 			return fmt.Errorf("load a snapshot: %w", err)
 		}

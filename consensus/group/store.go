@@ -1,6 +1,9 @@
 package group
 
 import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -42,17 +45,21 @@ type store struct {
 // Found makes dir a group whose only voter is self, and whose state is m's. It
 // replaces whatever dir held.
 func Found(dir string, self peer.ID, m state.Machine) error {
-	records := map[state.Key][]byte{}
-	for clean := false; !clean; {
-		clean = m.Drain(drainStep, func(key state.Key, value []byte) { records[key] = append(value[:0:0], value...) })
-	}
 	s, err := findStore(dir)
 	if err != nil {
 		return err
 	}
 	// Starting at index 1 leaves no log from the very start, so every later member
 	// begins with a snapshot, which carries this state and the list of members.
-	return s.seed(head{Index: 1, Term: 1, Voters: []uint64{uint64(self)}}, records)
+	return s.start(head{Index: 1, Term: 1, Voters: []uint64{uint64(self)}}, drainAll(m))
+}
+
+func drainAll(m state.Machine) map[state.Key][]byte {
+	records := map[state.Key][]byte{}
+	for clean := false; !clean; {
+		clean = m.Drain(drainStep, func(key state.Key, value []byte) { records[key] = bytes.Clone(value) })
+	}
+	return records
 }
 
 // Exists reports whether a group has ever been opened or founded in dir.
@@ -86,7 +93,7 @@ func findStore(dir string) (*store, error) {
 func openStore(dir string) (*store, error) {
 	s, err := findStore(dir)
 	if err == nil && s.generation == 0 {
-		err = s.seed(head{}, map[state.Key][]byte{})
+		err = s.start(head{}, map[state.Key][]byte{})
 	}
 	return s, err
 }
@@ -97,11 +104,17 @@ func (s *store) checkpointPath() string { return filepath.Join(s.path(), checkpo
 // stage returns a directory in which to put the next generation's checkpoint.
 func (s *store) stage() (string, error) { return os.MkdirTemp(s.dir, "next-") }
 
-func (s *store) seed(h head, records map[state.Key][]byte) error {
+// start begins a generation that holds only these records.
+func (s *store) start(h head, records map[state.Key][]byte) error {
 	staged, err := s.stage()
 	if err != nil {
 		return err
 	}
+	return s.seed(staged, h, records)
+}
+
+// seed adds records to whatever checkpoint is staged, and begins a generation with it.
+func (s *store) seed(staged string, h head, records map[state.Key][]byte) error {
 	if err := writeRecords(filepath.Join(staged, checkpointFile), h, records); err != nil {
 		return err
 	}
@@ -215,8 +228,9 @@ func (s *store) commit(c checkpoint) error {
 	return err
 }
 
-// copyCheckpoint lets read have the checkpoint file, which holds still meanwhile.
-func (s *store) copyCheckpoint(read func(f io.Reader, size int64) error) error {
+// sendCheckpoint writes the file's size in 8 bytes and then the file, which holds
+// still meanwhile.
+func (s *store) sendCheckpoint(w *bufio.Writer) error {
 	s.files.RLock()
 	defer s.files.RUnlock()
 	f, err := os.Open(s.checkpointPath())
@@ -228,7 +242,9 @@ func (s *store) copyCheckpoint(read func(f io.Reader, size int64) error) error {
 	if err != nil {
 		return err
 	}
-	return read(f, info.Size())
+	_, _ = w.Write(binary.BigEndian.AppendUint64(nil, uint64(info.Size())))
+	_, err = io.CopyN(w, f, info.Size())
+	return errors.Join(err, w.Flush())
 }
 
 func (s *store) close() {

@@ -130,6 +130,10 @@ func (t *Tree) Census() Census {
 	return c
 }
 
+// Restored moves the zxid above any that a client saw before the restore. A server
+// that is behind its client must turn it away.
+func (t *Tree) Restored(at state.Moment) { t.last.Zxid, t.lastDirty = at.Next(t.last.Zxid), true }
+
 // advance uses up the zxid of the command being applied.
 func (t *Tree) advance() { t.last.Zxid, t.lastDirty = uint64(t.zxid), true }
 

@@ -68,6 +68,11 @@ type FS struct {
 // As returns caller's view of the file system.
 func (c *Client) As(caller trust.Caller) *FS { return &FS{client: c, caller: caller} }
 
+// Purge counts the replicas that a restore left without a file, and may delete them.
+func (f *FS) Purge(ctx context.Context, destroy bool) (int, error) {
+	return namenode.Purge.Do(ctx, f.client.group, f.caller, destroy)
+}
+
 // Info describes a file or a directory.
 type Info = namespace.Info
 

@@ -49,6 +49,8 @@ func (ns *Namespace) Garbage(node peer.ID, limit int) []Replica {
 type Discard struct {
 	Node     peer.ID   `cbor:"1,keyasint,omitempty"`
 	Replicas []Replica `cbor:"2,keyasint,omitempty"`
+	// Foreign is an operator's order to condemn those from before a restore too.
+	Foreign bool `cbor:"3,keyasint,omitempty"`
 }
 
 func (ns *Namespace) discard(at state.Moment, op Discard) {
@@ -56,7 +58,7 @@ func (ns *Namespace) discard(at state.Moment, op Discard) {
 		b, known := ns.Block(r.Block)
 		stale := known && r.Stamp < b.Stamp && !b.Lists(op.Node)
 		orphan := !known && uint64(r.Block) <= ns.last && state.IncarnationOf(uint64(r.Block)) == at.Incarnation
-		if stale || orphan {
+		if stale || orphan || (op.Foreign && ns.Foreign(at.Incarnation, r)) {
 			ns.condemn(op.Node, r)
 		}
 	}

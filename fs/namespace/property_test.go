@@ -103,7 +103,7 @@ func randomCommand(r *rand.Rand, ns *Namespace) Command {
 		{Abandon: &Abandon{last.File + FileID(r.IntN(3))}},
 		{Observe: &Observe{replica, node(), Condition(1 + r.IntN(3))}},
 		{Trim: &Trim{replica, []peer.ID{node()}, []peer.ID{node()}}},
-		{Discard: &Discard{node(), []Replica{replica, {replica.Block, replica.Stamp - 1}, {replica.Block + 1, 1}}}},
+		{Discard: &Discard{Node: node(), Replicas: []Replica{replica, {replica.Block, replica.Stamp - 1}, {replica.Block + 1, 1}}}},
 		{Deleted: &Deleted{sweeping, garbage}},
 	}
 	c := commands[r.IntN(len(commands))]

@@ -26,6 +26,7 @@ type FS struct {
 	Chmod FSChmod `cmd:"" help:"Set permissions."`
 	Chown FSChown `cmd:"" help:"Set the owner and group."`
 	Fsck  FSCheck `cmd:"" help:"Report on the replicas of files."`
+	Purge FSPurge `cmd:"" help:"Delete the blocks that a restore left without a file."`
 }
 
 // Help is shown by --help.

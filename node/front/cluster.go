@@ -45,6 +45,7 @@ func (s *Server) serveCluster() {
 		}
 		return api.None{}, c.Remove(ctx, caller, node.ID)
 	})
+	s.HandleStream("GET "+api.BackupPath, s.backup)
 	s.HandleOpen("POST "+string(api.Join), s.join)
 }
 

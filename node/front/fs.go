@@ -30,6 +30,9 @@ type fileDoor struct {
 func (s *Server) ServeFiles(c *files.Client) {
 	d := fileDoor{c, s.coordinator.Transport.Book()}
 	s.dispensable = c.CheckDispensable
+	Handle(s, api.FSPurge, func(ctx context.Context, caller trust.Caller, destroy bool) (int, error) {
+		return c.As(caller).Purge(ctx, destroy)
+	})
 	Handle(s, api.FSStat, d.stat)
 	Handle(s, api.FSList, d.list)
 	Handle(s, api.FSMkdir, func(ctx context.Context, caller trust.Caller, req api.FSMkdirRequest) (none api.None, _ error) {
