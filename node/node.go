@@ -138,6 +138,8 @@ func (n *Node) wire(ctx context.Context, self coordinator.Member) error {
 		return err
 	}
 	c.Groups = n.groups
+	n.front.ServeDoctor(n.checkup)
+	n.front.ServeMonitoring(n.Dir)
 	n.spawn(c.Run)
 	n.spawn(func(ctx context.Context) error { return n.front.Serve(ctx, n.ports[api.Port]) })
 	return n.dir.finish(n.era)

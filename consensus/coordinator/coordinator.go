@@ -41,7 +41,8 @@ type Config struct {
 // Coordinator is one node's part in the role.
 type Coordinator struct {
 	Config
-	group *group.Group
+	group   *group.Group
+	checked sync.Map // trust.TokenHash -> checkedToken
 
 	mu      sync.Mutex
 	known   Roster

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"time"
 
 	"bigc/consensus/fault"
@@ -98,9 +99,54 @@ func (c *Coordinator) Tokens(ctx context.Context, caller trust.Caller) ([]Token,
 	return listTokens.Do(ctx, c.group, caller, struct{}{})
 }
 
-// CheckToken returns the record of a valid user token.
-func (c *Coordinator) CheckToken(ctx context.Context, secret trust.Token) (Token, error) {
-	return checkToken.Do(ctx, c.group, trust.System, secret.Hash())
+// recheckToken is the longest that a revoked token can still start a request.
+const recheckToken = 2 * time.Second
+
+type checkedToken struct {
+	Token
+	at time.Time
+}
+
+// CheckToken returns the user of a valid token.
+func (c *Coordinator) CheckToken(ctx context.Context, secret trust.Token) (user string, err error) {
+	hash, now := secret.Hash(), time.Now()
+	if known := c.checkedToken(hash); now.Sub(known.at) < recheckToken {
+		return known.User, nil
+	}
+	token, err := checkToken.Do(ctx, c.group, trust.System, hash)
+	if err == nil {
+		c.checked.Store(hash, checkedToken{token, now})
+	} else if errors.Is(err, fault.Unauthenticated) {
+		c.checked.Delete(hash)
+	}
+	return token.User, err
+}
+
+// checkedToken returns the zero value unless the token was valid and has not expired.
+func (c *Coordinator) checkedToken(hash trust.TokenHash) checkedToken {
+	cached, _ := c.checked.Load(hash)
+	if known, _ := cached.(checkedToken); time.Now().Before(known.Expires) {
+		return known
+	}
+	return checkedToken{}
+}
+
+// GuessToken is CheckToken for reports on the cluster's health. If no leader answers
+// soon it goes by what this node last knew, which may predate a revocation.
+func (c *Coordinator) GuessToken(ctx context.Context, secret trust.Token) (user string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	defer cancel()
+	if user, err = c.CheckToken(ctx, secret); err == nil || errors.Is(err, fault.Unauthenticated) {
+		return user, err
+	}
+	token := c.checkedToken(secret.Hash()).Token
+	if token.User == "" {
+		c.group.View(func() { token, _ = c.Machine.registry.checkToken(time.Now(), trust.UserToken, secret.Hash()) })
+	}
+	if token.User == "" {
+		return "", fault.Unavailable.Errorf("this node does not know the token, and has no coordinator to ask: try a voter, or run the command on a member")
+	}
+	return token.User, nil
 }
 
 func (c *Coordinator) serveTokens() {

@@ -12,8 +12,9 @@ import (
 // append writes all that Raft has asked to store with one sync, and only then
 // sends the votes and acknowledgements that depend on it.
 func (g *Group) append(ctx context.Context, requests []*pb.Message) error {
-	g.writingSince.Store(time.Now().UnixNano())
-	defer g.writingSince.Store(0)
+	began := time.Now()
+	g.writingSince.Store(&began)
+	defer g.writingSince.Store(nil)
 
 	hard := g.store.hard
 	var entries []*pb.Entry
@@ -41,6 +42,10 @@ func (g *Group) append(ctx context.Context, requests []*pb.Message) error {
 			return fmt.Errorf("write the log: %w", err)
 		}
 	}
+	if len(entries) > 0 {
+		g.writes.Add(1)
+		g.writeTime.Add(int64(time.Since(began)))
+	}
 	if err := g.log.Append(entries); err != nil {
 		return err
 	}
@@ -52,4 +57,9 @@ func (g *Group) append(ctx context.Context, requests []*pb.Message) error {
 		}
 	})
 	return nil
+}
+
+// LogWrites returns how often entries have been written and synced, and the time it took.
+func (g *Group) LogWrites() (count int64, took time.Duration) {
+	return g.writes.Load(), time.Duration(g.writeTime.Load())
 }

@@ -118,7 +118,7 @@ func (g *Group) keepsUp(id uint64, p tracker.Progress) bool {
 }
 
 func (g *Group) leaveStuckDisk() {
-	if since := g.writingSince.Load(); since != 0 && time.Since(time.Unix(0, since)) > stuckDisk {
+	if since := g.writingSince.Load(); since != nil && time.Since(*since) > stuckDisk {
 		g.handOver(g.status.Load().Voters)
 	}
 }

@@ -69,10 +69,11 @@ type Group struct {
 	end  context.CancelFunc
 	wg   sync.WaitGroup // links and campaigns
 
-	status           atomic.Pointer[Status]
-	changed, applied signal
-	checkpointed     signal
-	writingSince     atomic.Int64 // Unix nanoseconds, or 0 while the disk is idle
+	status            atomic.Pointer[Status]
+	changed, applied  signal
+	checkpointed      signal
+	writingSince      atomic.Pointer[time.Time] // nil while the disk is idle
+	writes, writeTime atomic.Int64
 
 	mu        sync.Mutex
 	raft      *raft.RawNode

@@ -58,6 +58,11 @@ func (c *Client) CheckDispensable(ctx context.Context, node peer.ID) error {
 	return err
 }
 
+// Census counts the blocks by their health.
+func (c *Client) Census(ctx context.Context) (namenode.Census, error) {
+	return namenode.Count.Do(ctx, c.group, trust.System, struct{}{})
+}
+
 // FS is the file system as one caller sees it. A relative path starts at the
 // caller's home.
 type FS struct {

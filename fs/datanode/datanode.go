@@ -60,7 +60,7 @@ const healingRate = 128 << 20 // bytes a second
 // Open loads the replicas' names and starts to serve peers.
 func Open(c Config) (*DataNode, error) {
 	if c.Space == nil {
-		c.Space = diskSpace
+		c.Space = DiskSpace
 	}
 	s, err := openStore(c.Dir, c.Space)
 	if err != nil {

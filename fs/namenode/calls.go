@@ -65,6 +65,7 @@ func (n *NameNode) serve() {
 	serveWrite(n.Group, Abandon, func(op *namespace.Abandon) command { return command{Abandon: op} })
 	SoleReplicas.Serve(n.Group, n.soleReplicas)
 	Purge.Serve(n.Group, n.purge)
+	Count.Serve(n.Group, n.count)
 	AddBlock.Serve(n.Group, n.addBlock)
 	Complete.Serve(n.Group, n.complete)
 	Renew.Serve(n.Group, func(_ context.Context, _ group.Call, id namespace.FileID) (struct{}, error) {

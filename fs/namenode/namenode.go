@@ -30,7 +30,8 @@ type NameNode struct {
 	// rescan asks for a look at every block.
 	rescan signal
 	// full holds the ids of nodes without room.
-	full sync.Map
+	full   sync.Map
+	census lastCensus
 }
 
 // Config is what a NameNode needs.

@@ -51,14 +51,17 @@ func (c *Status) Run(ctx context.Context, env *Env) error {
 }
 
 func askStatus(ctx context.Context, client *api.Client) (api.Status, error) {
-	const patience = 5 * time.Second
+	return askWithin(ctx, client, api.ClusterStatus, 5*time.Second)
+}
+
+func askWithin[Resp any](ctx context.Context, client *api.Client, e api.Endpoint[api.None, Resp], patience time.Duration) (Resp, error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	status, err := api.ClusterStatus.Call(limited, client, api.None{})
+	resp, err := e.Call(limited, client, api.None{})
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
 		err = fault.Unreachable.Errorf("the node at %s did not answer within %s: ask another with --addr", client.Addr(), patience)
 	}
-	return status, err
+	return resp, err
 }
 
 // awaitHealthy returns the last status that it saw, also on failure.

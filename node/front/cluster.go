@@ -17,9 +17,7 @@ const maxJoinRequest = 16 << 10
 
 func (s *Server) serveCluster() {
 	c := s.coordinator
-	Handle(s, api.ClusterStatus, func(ctx context.Context, _ trust.Caller, _ api.None) (api.Status, error) {
-		return s.status(ctx), nil
-	})
+	handleWithoutQuorum(s, api.ClusterStatus, s.status)
 	Handle(s, api.TokenCreate, func(ctx context.Context, caller trust.Caller, req api.TokenRequest) (api.NewToken, error) {
 		secret, token, err := c.CreateToken(ctx, caller, req.User, req.TTL)
 		return api.NewToken{Token: describeToken(token), Secret: secret.Reveal()}, err
@@ -38,7 +36,7 @@ func (s *Server) serveCluster() {
 	Handle(s, api.NodeRemove, func(ctx context.Context, caller trust.Caller, req api.NodeRemoval) (api.None, error) {
 		node, err := findNode(c.Transport.Book().Nodes(), req.Node)
 		if err == nil && caller.Super && !req.Force {
-			err = s.dispensable(ctx, node.ID)
+			err = s.files.CheckDispensable(ctx, node.ID)
 		}
 		if err != nil {
 			return api.None{}, err

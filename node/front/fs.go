@@ -29,7 +29,7 @@ type fileDoor struct {
 // ServeFiles adds the file system's calls.
 func (s *Server) ServeFiles(c *files.Client) {
 	d := fileDoor{c, s.coordinator.Transport.Book()}
-	s.dispensable = c.CheckDispensable
+	s.files = c
 	Handle(s, api.FSPurge, func(ctx context.Context, caller trust.Caller, destroy bool) (int, error) {
 		return c.As(caller).Purge(ctx, destroy)
 	})

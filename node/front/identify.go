@@ -10,10 +10,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync"
-	"time"
 
-	"bigc/consensus/coordinator"
 	"bigc/consensus/fault"
 	"bigc/consensus/trust"
 	"bigc/node/api"
@@ -94,8 +91,11 @@ func refuseBrowsers(r *http.Request) error {
 	return fault.Denied.Errorf("this node is not called %.100q: use its IP address", host)
 }
 
-func (s *Server) identify(r *http.Request) (trust.Caller, error) {
-	caller, err := s.authenticate(r)
+// tokenCheck names the user of a token.
+type tokenCheck func(context.Context, trust.Token) (user string, err error)
+
+func (s *Server) identify(r *http.Request, check tokenCheck) (trust.Caller, error) {
+	caller, err := s.authenticate(r, check)
 	if err != nil {
 		s.gate.Refused(trust.SocketOf(clientOf(r)), err)
 		return caller, err
@@ -110,13 +110,17 @@ func (s *Server) identify(r *http.Request) (trust.Caller, error) {
 	return s.gate.As(caller, name)
 }
 
-func (s *Server) authenticate(r *http.Request) (trust.Caller, error) {
+func (s *Server) authenticate(r *http.Request, check tokenCheck) (trust.Caller, error) {
 	if r.Header.Get("Authorization") != "" {
 		token, err := bearer(r, trust.UserToken)
 		if err != nil {
 			return trust.Caller{}, err
 		}
-		return s.tokens.caller(r.Context(), s.coordinator, token)
+		user, err := check(r.Context(), token)
+		if err != nil {
+			return trust.Caller{}, err
+		}
+		return trust.Named(user), nil
 	}
 	c := clientOf(r)
 	if c.caller == nil {
@@ -141,32 +145,4 @@ func bearer(r *http.Request, kind trust.TokenKind) (trust.Token, error) {
 		return token, fault.Unauthenticated.Errorf("that is a user's token: make one for joining with `bigc token create --join`")
 	}
 	return token, fault.Unauthenticated.Errorf("that is a join token: unset BIGC_TOKEN, or set it from `bigc token create --user NAME`")
-}
-
-// recheckToken is the longest that a revoked token can still start a request.
-const recheckToken = 2 * time.Second
-
-type tokenCache struct {
-	checked sync.Map // trust.TokenHash -> checkedToken
-}
-
-type checkedToken struct {
-	coordinator.Token
-	at time.Time
-}
-
-func (t *tokenCache) caller(ctx context.Context, c *coordinator.Coordinator, secret trust.Token) (trust.Caller, error) {
-	hash := secret.Hash()
-	cached, _ := t.checked.Load(hash)
-	known, _ := cached.(checkedToken)
-	if time.Since(known.at) < recheckToken && time.Now().Before(known.Expires) {
-		return trust.Named(known.User), nil
-	}
-	token, err := c.CheckToken(ctx, secret)
-	if err != nil {
-		t.checked.Delete(hash)
-		return trust.Caller{}, err
-	}
-	t.checked.Store(hash, checkedToken{token, time.Now()})
-	return trust.Named(token.User), nil
 }

@@ -14,8 +14,8 @@ import (
 
 	"bigc/consensus/coordinator"
 	"bigc/consensus/fault"
-	"bigc/consensus/peer"
 	"bigc/consensus/trust"
+	files "bigc/fs/client"
 	"bigc/node/api"
 )
 
@@ -27,9 +27,7 @@ type Server struct {
 	mux         *http.ServeMux
 	gate        *trust.Gate
 	coordinator *coordinator.Coordinator
-	tokens      tokenCache
-	// dispensable refuses the removal of a node that holds the only copy of something.
-	dispensable func(context.Context, peer.ID) error
+	files       *files.Client
 }
 
 // New returns a server with the calls about the cluster itself. Each subsystem adds its own.
@@ -71,8 +69,20 @@ func answer[Req, Resp any](w http.ResponseWriter, r *http.Request, limit int64, 
 // comes after the response has begun cuts the connection, so the client cannot take
 // part of a response for the whole.
 func (s *Server) HandleStream(pattern string, h func(w http.ResponseWriter, r *http.Request, caller trust.Caller) error) {
+	s.handle(pattern, s.coordinator.CheckToken, h)
+}
+
+// handleWithoutQuorum serves a report that is most needed when there is no leader to
+// check a token with. The node then goes by what it last knew of the token.
+func handleWithoutQuorum[Resp any](s *Server, e api.Endpoint[api.None, Resp], h func(context.Context) Resp) {
+	s.handle("POST "+string(e), s.coordinator.GuessToken, func(w http.ResponseWriter, r *http.Request, _ trust.Caller) error {
+		return answer(w, r, MaxRequest, func(api.None) (Resp, error) { return h(r.Context()), nil })
+	})
+}
+
+func (s *Server) handle(pattern string, check tokenCheck, h func(w http.ResponseWriter, r *http.Request, caller trust.Caller) error) {
 	s.HandleOpen(pattern, func(w http.ResponseWriter, r *http.Request) error {
-		caller, err := s.identify(r)
+		caller, err := s.identify(r, check)
 		if err != nil {
 			return err
 		}

@@ -19,16 +19,11 @@ func (s *Server) status(ctx context.Context) api.Status {
 	c := s.coordinator
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	holders := make([]peer.ID, len(c.Groups))
-	var wg sync.WaitGroup
 	// The roster comes first: once it shows the voters settled, the roles have moved too.
 	quick, stop := context.WithTimeout(ctx, statusTimeout/2)
 	roster, _ := c.Latest(quick)
 	stop()
-	for i, g := range c.Groups {
-		wg.Go(func() { holders[i], _ = g.Confirm(ctx) })
-	}
-	wg.Wait()
+	holders := s.holders(ctx)
 
 	status := api.Status{Cluster: c.Credentials.Pin.Cluster(), Node: c.Self.Node.IP.String(), Findings: []api.Finding{}}
 	roles := map[string]string{}
@@ -55,10 +50,25 @@ func (s *Server) status(ctx context.Context) api.Status {
 	return status
 }
 
-func findings(s api.Status, elected, settled bool) (all []api.Finding) {
-	add := func(code, fix, problem string, args ...any) {
-		all = append(all, api.Finding{Code: code, Problem: fmt.Sprintf(problem, args...), Fix: fix})
+// holders returns, for each group, the leader that a quorum follows, or 0.
+func (s *Server) holders(ctx context.Context) []peer.ID {
+	holders := make([]peer.ID, len(s.coordinator.Groups))
+	var wg sync.WaitGroup
+	for i, g := range s.coordinator.Groups {
+		wg.Go(func() { holders[i], _ = g.Confirm(ctx) })
 	}
+	wg.Wait()
+	return holders
+}
+
+type report []api.Finding
+
+func (r *report) add(code, fix, problem string, args ...any) {
+	*r = append(*r, api.Finding{Code: code, Problem: fmt.Sprintf(problem, args...), Fix: fix})
+}
+
+func findings(s api.Status, elected, settled bool) (all report) {
+	add := all.add
 	where := func(keep func(api.Node) bool) (addrs []string) {
 		for _, n := range s.Nodes {
 			if keep(n) {
