@@ -206,6 +206,14 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// WriteTo keeps net/http from sending the body in chunks of 32 KiB, at three system
+// calls each.
+func (u *upload) WriteTo(w io.Writer) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{u}, make([]byte, copyBuffer))
+}
+
+const copyBuffer = 256 << 10
+
 // Get copies a file to w. Only a nil error says that w has all of it, undamaged.
 func (c *Client) Get(ctx context.Context, path string, w io.Writer) error {
 	resp, err := c.Stream(ctx, http.MethodGet, FSData, url.Values{"path": {path}}, nil, nil)
@@ -214,7 +222,7 @@ func (c *Client) Get(ctx context.Context, path string, w io.Writer) error {
 	}
 	defer resp.Body.Close()
 	sum := NewChecksum()
-	for buf := make([]byte, 256<<10); err == nil; {
+	for buf := make([]byte, copyBuffer); err == nil; {
 		var n int
 		n, err = resp.Body.Read(buf)
 		sum.Write(buf[:n])
