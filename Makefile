@@ -1,16 +1,33 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BUILD = CGO_ENABLED=0 go build -ldflags '-s -w -X bigc/node.Version=$(VERSION)'
 
+DIST ?= dist
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+
 # Tools and peers for lint, interop and bench are fetched into .cache.
 GOLANGCI = .cache/golangci-lint-v2.12.2/golangci-lint
 VENV = .cache/venv
 export INTEROP_PYTHON = $(CURDIR)/$(VENV)/bin/python
 export ZOOKEEPER_JARS = $(CURDIR)/.cache/zookeeper
 
-.PHONY: build demo test lint interop bench clean
+.PHONY: build release demo test lint interop interop-long bench clean
 
 build:
 	$(BUILD) -o bin/bigc .
+
+# DIST is then what install.sh expects to find at BIGC_URL.
+release:
+	mkdir -p '$(DIST)'
+	rm -f '$(DIST)'/bigc-*.tar.gz '$(DIST)/SHA256SUMS'
+	set -e; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; \
+	for platform in $(PLATFORMS); do \
+		name=bigc-$$platform; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(BUILD) -trimpath -o "$$stage/$$name/bigc" .; \
+		cp -R docs $(wildcard README.md LICENSE) "$$stage/$$name"; \
+		tar -C "$$stage" --owner=0 --group=0 --numeric-owner -czf '$(DIST)'/$$name.tar.gz $$name; \
+	done
+	cp install.sh '$(DIST)'
+	cd '$(DIST)' && sha256sum bigc-*.tar.gz install.sh >SHA256SUMS
 
 demo: build
 	PATH="$(CURDIR)/bin:$$PATH" bash testdata/demo.sh
@@ -36,6 +53,10 @@ interop: $(VENV)/installed .cache/zookeeper/installed .cache/hadoop/installed
 bench: .cache/zookeeper/installed
 	cd node/bench && CGO_ENABLED=0 go test -count=1 -tags bench -timeout 30m
 	go test -p 1 -run '^$$' -bench . ./fs/client ./fs/namespace
+
+# The same hosts with default timeouts, a real systemd, and limits on time. Needs root and an idle machine.
+interop-long:
+	CGO_ENABLED=0 go test -count=1 -tags interop -run '^TestLong' -timeout 40m -v ./node/e2e
 
 clean:
 	rm -rf bin dist .cache

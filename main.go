@@ -2,11 +2,13 @@
 package main
 
 import (
+	_ "embed"
 	"os"
 
 	"github.com/alecthomas/kong"
 	"github.com/willabides/kongplete"
 
+	"bigc/node"
 	"bigc/node/cli"
 	"bigc/tui"
 )
@@ -35,7 +37,11 @@ type grammar struct {
 	Keeper     cli.Keeper     `cmd:"" hidden:""`
 }
 
+//go:embed install.sh
+var installer string
+
 func main() {
+	node.Installer = installer
 	var g grammar
 	parser := kong.Must(&g,
 		kong.Name("bigc"),

@@ -29,6 +29,9 @@ import (
 // Version is set by the build.
 var Version = "dev"
 
+// Installer is the text of install.sh, which only the main package can embed.
+var Installer string
+
 var groupNames = []string{"coordinator", "namenode", "rm"}
 
 // handoverTimeout bounds the wait for other voters to take this node's roles.
@@ -50,6 +53,8 @@ type Config struct {
 	Memory int64
 	// Temporary ends the node's tasks with it, instead of leaving them running.
 	Temporary bool
+	// Prepared, if set, is called instead of serving, once the directory holds a member.
+	Prepared func(self peer.Node)
 	// Ready, if set, is called once all ports are being served.
 	Ready func(self peer.Node)
 }
@@ -101,6 +106,10 @@ func runEra(ctx context.Context, cfg Config) error {
 	if err := n.wire(ctx, self); err != nil {
 		return err
 	}
+	if n.Prepared != nil {
+		n.Prepared(self.Node)
+		return nil
+	}
 	return n.run(ctx)
 }
 
@@ -115,6 +124,9 @@ func (n *Node) wire(ctx context.Context, self coordinator.Member) error {
 	n.gate = n.transport.Gate(n.Policy)
 	if err := n.refuseTwin(ctx, self.Node, roster); err != nil {
 		return err
+	}
+	if n.Prepared != nil && n.dir.member() {
+		return nil
 	}
 	if roster, err = n.checkEra(ctx, roster); err != nil {
 		return err
@@ -134,6 +146,7 @@ func (n *Node) wire(ctx context.Context, self coordinator.Member) error {
 		Roster: roster, SaveRoster: n.dir.saveRoster, SaveGrant: n.dir.saveGrant,
 	})
 	n.front = front.New(n.gate, c)
+	n.front.ServeInstaller(Installer)
 	if err := errors.Join(n.wireTree(tree, coordination), n.wireFiles(), n.wireScheduler()); err != nil {
 		return err
 	}

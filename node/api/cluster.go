@@ -115,4 +115,5 @@ type Token struct {
 type NewToken struct {
 	Token
 	Secret string `json:"secret"`
+	Origin Origin `json:"origin"` // the node that answered
 }

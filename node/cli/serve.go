@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"bigc/consensus/fault"
+	"bigc/consensus/peer"
 	"bigc/consensus/trust"
 	"bigc/node"
+	"bigc/node/api"
 )
 
 // Serve runs a node.
@@ -21,6 +23,7 @@ type Serve struct {
 	Join      string         `env:"BIGC_JOIN" placeholder:"HOST" help:"Join the cluster of this member."`
 	Token     string         `env:"BIGC_TOKEN" placeholder:"TOKEN" help:"A join token. The variable keeps it out of the process list."`
 	Resume    bool           `env:"BIGC_RESUME" help:"Refuse an empty directory instead of founding a cluster in it."`
+	Prepare   bool           `env:"BIGC_PREPARE" help:"Only found or join, print the address for commands on this host, and exit."`
 	Bind      netip.Addr     `env:"BIGC_BIND" placeholder:"IP" help:"Listen on this address, not on all."`
 	Advertise netip.Addr     `env:"BIGC_ADVERTISE" placeholder:"IP" help:"The address that others reach this node by. Default: --bind, or the host's private address."`
 	Rack      string         `env:"BIGC_RACK" placeholder:"NAME" help:"The rack or zone that this host shares its fate with."`
@@ -61,10 +64,21 @@ func (c *Serve) Run(ctx context.Context, globals Globals) error {
 	if c.LostAfter < time.Second {
 		return fault.Invalid.Errorf("--lost-after must be at least 1s")
 	}
-	return c.run(ctx, slog.LevelInfo, node.Config{
+	cfg := node.Config{
 		Dir: c.Dir, Join: c.Join, Token: c.Token, Resume: c.Resume, Policy: policy, LostAfter: c.LostAfter,
 		Place: node.Place{Bind: c.Bind, Advertise: c.Advertise, PortOffset: globals.PortOffset, Rack: c.Rack, Gateway: c.Gateway},
-	})
+	}
+	if c.Prepare {
+		cfg.Prepared = printLocalAddr
+	}
+	return c.run(ctx, slog.LevelInfo, cfg)
+}
+
+func printLocalAddr(self peer.Node) {
+	if !self.IP.IsLoopback() {
+		self.IP = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	fmt.Println(self.Addr(api.Port))
 }
 
 func (f nodeFlags) run(ctx context.Context, level slog.Level, cfg node.Config) error {

@@ -42,6 +42,10 @@ func (c *TokenCreate) Run(ctx context.Context, env *Env) error {
 	if err != nil {
 		return err
 	}
+	if c.Join {
+		fmt.Fprintf(env.Stderr, "To add a host, run this on it as root. Put BIGC_RACK=NAME before the last word to name its rack.\n\n  %s\n\n",
+			Text(token.Origin.JoinLine(token.Secret)))
+	}
 	_, err = fmt.Fprintln(env.Stdout, token.Secret)
 	return err
 }

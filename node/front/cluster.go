@@ -20,7 +20,7 @@ func (s *Server) serveCluster() {
 	handleWithoutQuorum(s, api.ClusterStatus, s.status)
 	Handle(s, api.TokenCreate, func(ctx context.Context, caller trust.Caller, req api.TokenRequest) (api.NewToken, error) {
 		secret, token, err := c.CreateToken(ctx, caller, req.User, req.TTL)
-		return api.NewToken{Token: describeToken(token), Secret: secret.Reveal()}, err
+		return api.NewToken{Token: describeToken(token), Secret: secret.Reveal(), Origin: s.origin()}, err
 	})
 	Handle(s, api.TokenList, func(ctx context.Context, caller trust.Caller, _ api.None) ([]api.Token, error) {
 		tokens, err := c.Tokens(ctx, caller)
