@@ -50,7 +50,7 @@ func (f *follower) follow(ctx context.Context) (api.JobProgress, error) {
 		}
 		f.printer.learn(next)
 		if next.Job.Tasks.Reruns > seen.Job.Tasks.Reruns {
-			f.printer.note("job %d runs a task again, so lines already printed may repeat (%s)", f.id, Text(next.Job.Reason))
+			f.printer.note("job %d is running a task again (%s)", f.id, Text(next.Job.Reason))
 		}
 		if waited := next.Milestone == seen.Milestone; waited && next.Job.State == "queued" && !told {
 			told = true
@@ -87,13 +87,9 @@ func (f *follower) tail(ctx context.Context, node string, offset *int64) error {
 			sleep(ctx, 500*time.Millisecond)
 			continue
 		}
-		small := page.Next-*offset < 16<<10
 		*offset = page.Next
 		if err := f.printer.print(page); err != nil {
 			return err
-		}
-		if small {
-			sleep(ctx, 20*time.Millisecond) // let a trickle gather, rather than make a call for each line
 		}
 	}
 	return nil

@@ -12,8 +12,8 @@ import (
 	"bigc/node/api"
 )
 
-// maxLine is the longest line that is held back until it is whole.
-const maxLine = 64 << 20
+// maxHeld is the most of one stream that is held back, as an unfinished line or as a likely repeat.
+const maxHeld = 64 << 20
 
 // printer merges the records of a job's logs into stdout and stderr. One task's
 // bytes pass unchanged. Those of several pass in whole lines.
@@ -24,14 +24,23 @@ type printer struct {
 	mu        sync.Mutex
 	byLine    bool
 	abandoned map[uint64]bool
-	partial   map[uint64]*[2][]byte // by attempt: the unfinished lines of stdout and stderr
+	speakers  map[uint64]*speaker // by attempt, until its end
+	history   history
 	batch     [2][]byte
 	failed    error // of writing
 	lost      error // the first reason that what was printed is not all there was
 }
 
+// speaker is one attempt's stdout and stderr.
+type speaker struct {
+	task    int
+	said    *said
+	partial [2][]byte
+	repeat  [2]repeat
+}
+
 func newPrinter(env *Env) *printer {
-	return &printer{env: env, abandoned: map[uint64]bool{}, partial: map[uint64]*[2][]byte{}}
+	return &printer{env: env, abandoned: map[uint64]bool{}, speakers: map[uint64]*speaker{}}
 }
 
 func (p *printer) learn(progress api.JobProgress) {
@@ -40,7 +49,7 @@ func (p *printer) learn(progress api.JobProgress) {
 	p.byLine = progress.Job.Tasks.Total > 1 && p.only == nil
 	for _, attempt := range progress.Abandoned {
 		p.abandoned[attempt] = true
-		delete(p.partial, attempt)
+		delete(p.speakers, attempt)
 	}
 }
 
@@ -56,54 +65,84 @@ func (p *printer) print(page api.JobLogPage) error {
 		if r.Stderr {
 			stream = 1
 		}
-		switch {
-		case p.abandoned[r.Attempt] || p.only != nil && r.Task != *p.only:
-		case !p.byLine:
-			p.emit(stream, r.Data)
+		switch s := p.speaker(r); {
+		case s == nil:
 		case len(r.Data) == 0:
-			p.endLines(r.Attempt)
+			p.end(r.Attempt)
+		case p.byLine:
+			p.gather(s, stream, r.Data)
 		default:
-			p.gather(r.Attempt, stream, r.Data)
+			p.say(s, stream, r.Data)
 		}
 	}
 	return p.write()
 }
 
-func (p *printer) gather(attempt uint64, stream int, data []byte) {
-	if p.partial[attempt] == nil {
-		p.partial[attempt] = new([2][]byte)
+// speaker returns the attempt that r is from, or nil if its output is not wanted.
+func (p *printer) speaker(r api.JobLogRecord) *speaker {
+	if p.abandoned[r.Attempt] || p.only != nil && r.Task != *p.only {
+		return nil
 	}
-	line := &p.partial[attempt][stream]
+	if s := p.speakers[r.Attempt]; s != nil {
+		return s
+	}
+	earlier := p.history.of(r.Task)
+	if earlier.attempt > r.Attempt {
+		return nil
+	}
+	delete(p.speakers, earlier.attempt)
+	s := &speaker{task: r.Task, said: p.history.begin(r.Task, r.Attempt)}
+	for stream, printed := range earlier.streams {
+		s.repeat[stream].expected = printed
+	}
+	p.speakers[r.Attempt] = s
+	return s
+}
+
+func (p *printer) gather(s *speaker, stream int, data []byte) {
+	line := &s.partial[stream]
 	if cut := bytes.LastIndexByte(data, '\n') + 1; cut > 0 {
-		p.emit(stream, *line, data[:cut])
+		p.say(s, stream, append(*line, data[:cut]...))
 		*line, data = nil, data[cut:]
 	}
-	if *line = append(*line, data...); len(*line) > maxLine {
-		p.lost = cmp.Or(p.lost, fmt.Errorf("a line of over %d MiB was broken up (for such output, use --output)", maxLine>>20))
-		p.endLines(attempt)
+	if *line = append(*line, data...); len(*line) > maxHeld {
+		p.lost = cmp.Or(p.lost, fmt.Errorf("a line of over %d MiB was broken up (for such output, use --output)", maxHeld>>20))
+		p.endLine(s, stream)
 	}
 }
 
-// endLines gives an attempt's last lines the newline that keeps them apart from the next task's.
-func (p *printer) endLines(attempt uint64) {
-	if lines := p.partial[attempt]; lines != nil {
-		for stream, line := range lines {
-			if len(line) > 0 {
-				p.emit(stream, line, []byte{'\n'})
-			}
-		}
-		delete(p.partial, attempt)
+// endLine gives an unfinished line the newline that keeps it apart from the next task's.
+func (p *printer) endLine(s *speaker, stream int) {
+	if len(s.partial[stream]) > 0 {
+		p.say(s, stream, append(s.partial[stream], '\n'))
+		s.partial[stream] = nil
 	}
+}
+
+func (p *printer) end(attempt uint64) {
+	s := p.speakers[attempt]
+	for stream := range s.partial {
+		p.endLine(s, stream)
+		p.say(s, stream, nil)
+	}
+	delete(p.speakers, attempt)
+}
+
+// say prints data, less what an earlier attempt has printed. Nil data ends the stream.
+func (p *printer) say(s *speaker, stream int, data []byte) {
+	fresh, differs := s.repeat[stream].pass(data, &s.said.streams[stream])
+	if differs {
+		p.emit(1, fmt.Appendf(nil, "bigc: the output of task %d starts again here, after what an earlier attempt printed\n", s.task))
+	}
+	p.emit(stream, fresh)
 }
 
 // emit batches writes to one stream, keeping their order with the other's.
-func (p *printer) emit(stream int, pieces ...[]byte) {
-	if len(p.batch[1-stream]) > 0 {
+func (p *printer) emit(stream int, data []byte) {
+	if len(data) > 0 && len(p.batch[1-stream]) > 0 {
 		_ = p.write()
 	}
-	for _, piece := range pieces {
-		p.batch[stream] = append(p.batch[stream], piece...)
-	}
+	p.batch[stream] = append(p.batch[stream], data...)
 }
 
 func (p *printer) write() error {
@@ -116,12 +155,12 @@ func (p *printer) write() error {
 	return p.failed
 }
 
-// flush prints the lines of attempts that have not ended.
+// flush prints what is held back for attempts that have not ended.
 func (p *printer) flush() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, attempt := range slices.Sorted(maps.Keys(p.partial)) {
-		p.endLines(attempt)
+	for _, attempt := range slices.Sorted(maps.Keys(p.speakers)) {
+		p.end(attempt)
 	}
 	return p.write()
 }

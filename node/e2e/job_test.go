@@ -303,6 +303,30 @@ func TestJobOutlivesTheRMsNode(t *testing.T) {
 	}
 }
 
+func TestArrayPrintsEachLineOnceThroughAFailover(t *testing.T) {
+	t.Parallel()
+	c := Start(t, 3, "--cpus=2")
+	victim := c.Holder("rm")
+	w := startJob(t, c.Other(victim), "echo $((BIGC_TASK_INDEX + 1)); arrive; [ $BIGC_TASK_INDEX != 299 ] || gate", "--count=300")
+	w.arrivals(100)
+	victim.Kill()
+	w.openGate()
+	if r := w.result(); r.Status != 0 || !slices.Equal(sortedLines(r.Stdout), sortedLines(numberedLines(300))) {
+		t.Errorf("got status %d, %d lines and %q", r.Status, strings.Count(r.Stdout, "\n"), r.Stderr)
+	}
+}
+
+func TestUnreadableInputIsNotAnEmptyOne(t *testing.T) {
+	t.Parallel()
+	n := Start(t, 1).Nodes[0]
+	putText(t, n, "/text", "line\n")
+	Check(t, os.RemoveAll(filepath.Join(n.Dir, "blocks")))
+	r := n.Try("run", "--input=/text", "--output=/out", "--", "cat")
+	if names := namesIn(t, n, "/out"); r.Status != 1 || !strings.Contains(r.Stderr, "read /text") || len(names) > 0 {
+		t.Errorf("got %+v, and %v is left", r, names)
+	}
+}
+
 func TestRestartedNodeAdoptsItsTasks(t *testing.T) {
 	t.Parallel()
 	n := Start(t, 1, "--cpus=3").Nodes[0]

@@ -32,7 +32,7 @@ const (
 	staging    phase = iota // its input is being fetched
 	running                 // the keeper has it
 	ended                   // it succeeded, and the spec will say whether there is output
-	committing              // its output is being stored
+	committing              // its output is on its way to a file or a reader
 	done
 )
 
@@ -109,12 +109,19 @@ func (m *Manager) conclude(a *attempt) {
 	case a.stopped:
 		m.abandon(a, errStopped)
 	case a.spec == nil:
-	case a.spec.Output == nil:
-		m.finish(a, exit)
-	default:
+	case a.spec.Output != nil:
 		a.phase = committing
 		commit := func(ctx context.Context, spec *task.Spec) error { return m.commit(ctx, spec, digest) }
 		m.transfer(a, commit, func() { m.finish(a, exit) })
+	case m.unread(a.spec.Job, exit.LogEnd) != nil:
+		a.phase = committing
+		deliver := func(ctx context.Context, spec *task.Spec) error {
+			m.awaitReader(ctx, spec.Job, exit.LogEnd)
+			return nil
+		}
+		m.transfer(a, deliver, func() { m.finish(a, exit) })
+	default:
+		m.finish(a, exit)
 	}
 }
 

@@ -51,6 +51,7 @@ type Manager struct {
 	// that turns up at the keeper is a stray.
 	reconciled bool
 	logged     chan struct{} // closes when a log grows
+	readers    map[task.JobID]*reader
 
 	workers sync.WaitGroup
 }
@@ -64,7 +65,10 @@ func Open(cfg Config) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Manager{Config: cfg, guard: guard, attempts: map[task.AttemptID]*attempt{}, logged: make(chan struct{})}
+	m := &Manager{
+		Config: cfg, guard: guard, logged: make(chan struct{}),
+		attempts: map[task.AttemptID]*attempt{}, readers: map[task.JobID]*reader{},
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.idle = time.AfterFunc(keeperLinger, m.releaseKeeper)
