@@ -73,6 +73,16 @@ func awaitExit(t *testing.T, pid int) {
 	})
 }
 
+func awaitTidy(t *testing.T, n *Node) {
+	t.Helper()
+	for _, dir := range []string{"tasks/sandboxes", "tasks/spool"} {
+		Eventually(t, dir+" is empty", func() bool {
+			left, err := os.ReadDir(filepath.Join(n.Dir, dir))
+			return err == nil && len(left) == 0
+		})
+	}
+}
+
 func wantResult(t *testing.T, got, want Result) {
 	t.Helper()
 	if got != want {
@@ -202,9 +212,7 @@ func TestRun(t *testing.T) {
 		WantRefusal(t, n.Try("job", "logs", "9999"), "no job 9999")
 	})
 
-	if left, err := os.ReadDir(filepath.Join(n.Dir, "tasks/sandboxes")); err != nil || len(left) > 0 {
-		t.Errorf("sandboxes are left: %v, %v", left, err)
-	}
+	awaitTidy(t, n)
 }
 
 func TestInputAndOutput(t *testing.T) {
@@ -263,10 +271,7 @@ func TestInputAndOutput(t *testing.T) {
 	if r := w.result(); r.Status != 1 || !strings.Contains(r.Stderr, "replaced") || len(w.arrivals(1)) != 1 {
 		t.Errorf("with its input replaced, a job gave %+v", r)
 	}
-	Eventually(t, "the spool is empty", func() bool {
-		left, err := os.ReadDir(filepath.Join(n.Dir, "tasks/spool"))
-		return err == nil && len(left) == 0
-	})
+	awaitTidy(t, n)
 }
 
 func TestJobOutlivesTheRMsNode(t *testing.T) {
@@ -294,10 +299,7 @@ func TestJobOutlivesTheRMsNode(t *testing.T) {
 
 	// Its twin finished meanwhile, and must leave no trace when the node returns.
 	victim.Start()
-	Eventually(t, "the twin is cleared away", func() bool {
-		left, err := os.ReadDir(filepath.Join(victim.Dir, "tasks/spool"))
-		return err == nil && len(left) == 0
-	})
+	awaitTidy(t, victim)
 	if wantParts(t, victim, "/copy", parts) != got {
 		t.Error("the twin changed the output")
 	}

@@ -43,7 +43,8 @@ type keeper struct {
 	children map[int]*process // those not yet reaped, by pid
 	quitting bool
 
-	events chan func()
+	events   chan func()
+	sweepers chan struct{} // has an element for each sandbox that is being removed
 }
 
 type nodeConn = frame.Conn[Order, Report]
@@ -59,7 +60,10 @@ func Main(dir Dir) error {
 	if err := becomeParent(); err != nil {
 		return err
 	}
-	k := &keeper{dir: dir, running: map[task.AttemptID]*process{}, children: map[int]*process{}, events: make(chan func(), 64)}
+	k := &keeper{
+		dir: dir, running: map[task.AttemptID]*process{}, children: map[int]*process{},
+		events: make(chan func(), 64), sweepers: make(chan struct{}, 16),
+	}
 	if err := k.open(); err != nil {
 		return err
 	}
@@ -67,6 +71,9 @@ func Main(dir Dir) error {
 	k.run()
 	if k.quitting {
 		killStrays(dir)
+	}
+	for range cap(k.sweepers) {
+		k.sweepers <- struct{}{}
 	}
 	if k.evicted() {
 		return nil

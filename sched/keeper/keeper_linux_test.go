@@ -124,9 +124,10 @@ func TestStatuses(t *testing.T) {
 			t.Errorf("%q: %+v with output %q", c.args, exit, n.output(id))
 		}
 	}
-	if left, _ := Attempts(n.dir.sandboxes()); len(left) > 0 {
-		t.Errorf("sandboxes %v are left", left)
-	}
+	grouptest.Eventually(t, "the sandboxes are gone", func() bool {
+		left, err := Attempts(n.dir.sandboxes())
+		return err == nil && len(left) == 0
+	})
 }
 
 func TestGroupEndsWithItsTaskAndADaemonCannotHoldItUp(t *testing.T) {

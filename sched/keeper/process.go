@@ -120,8 +120,16 @@ func (k *keeper) finish(p *process, exit task.Exit) {
 		exit = task.Ended(exit.Attempt, task.Lost, err)
 	}
 	exit.LogEnd = logEnd
-	k.dir.removeSandbox(exit.Attempt)
-	k.events <- func() { k.record(End{Exit: exit, Output: digest}) }
+	// Freeing disk blocks can take longer than a short task, so its room does not
+	// wait for that, unless the sweeping falls behind.
+	k.sweepers <- struct{}{}
+	k.events <- func() {
+		k.record(End{Exit: exit, Output: digest})
+		go func() {
+			k.dir.removeSandbox(exit.Attempt)
+			<-k.sweepers
+		}()
+	}
 }
 
 func exitOf(p *process, status syscall.WaitStatus) task.Exit {
