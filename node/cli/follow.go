@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"bigc/consensus/fault"
+	"bigc/consensus/peer"
 	"bigc/node/api"
 )
 
@@ -84,7 +85,7 @@ func (f *follower) tail(ctx context.Context, node string, offset *int64) error {
 	for ctx.Err() == nil {
 		page, err := f.read(ctx, api.JobLogRequest{Node: node, Offset: *offset, Wait: true}, 0)
 		if err != nil {
-			sleep(ctx, 500*time.Millisecond)
+			peer.Pause(ctx, 500*time.Millisecond)
 			continue
 		}
 		*offset = page.Next
@@ -129,7 +130,7 @@ func (f *follower) read(ctx context.Context, req api.JobLogRequest, patience tim
 
 // persist makes a call that is safe to repeat, until it gets an answer or patience runs out.
 func persist[Req, Resp any](ctx context.Context, env *Env, e api.Endpoint[Req, Resp], req Req, patience time.Duration) (Resp, error) {
-	for deadline := time.Now().Add(patience); ; sleep(ctx, 100*time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; peer.Pause(ctx, 100*time.Millisecond) {
 		addr := env.Client.Addr()
 		limited, cancel := context.WithTimeout(ctx, callWait)
 		resp, err := e.Call(limited, env.Client, req)
@@ -141,12 +142,5 @@ func persist[Req, Resp any](ctx context.Context, env *Env, e api.Endpoint[Req, R
 		if err == nil || !fault.Passing(err) || ctx.Err() != nil || time.Now().After(deadline) {
 			return resp, err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }

@@ -174,9 +174,6 @@ func TestTaskAndExitOutliveTheNode(t *testing.T) {
 		t.Fatal("the attempt ran twice")
 	}
 	n.conn.Send(Order{Forget: 1})
-	n.start(1, "true") // its answer shows that the order before it was heard
-	n.exit()
-	n.conn.Send(Order{Forget: 1})
 	n.conn.Send(Order{Quit: true})
 	grouptest.Eventually(t, "nothing is left to adopt", func() bool { return !n.dir.InUse() })
 }

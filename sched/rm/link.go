@@ -73,7 +73,7 @@ func (s *scheduler) maintain(ctx context.Context, l *link) {
 			s.relay(ctx, l, conn)
 			wait = soonest
 		}
-		pause(ctx, wait)
+		peer.Pause(ctx, wait)
 	}
 }
 

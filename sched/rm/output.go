@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"bigc/consensus/fault"
+	"bigc/consensus/peer"
 	"bigc/fs/client"
 	"bigc/sched/job"
 	"bigc/sched/task"
@@ -39,7 +40,7 @@ func unclaim(ctx context.Context, files *client.FS, spec *job.Spec) {
 
 // seal gives a drained job's output its final form, waiting for the file system if need be.
 func (rm *RM) seal(ctx context.Context, id task.JobID, spec *job.Spec, verdict job.State) job.Seal {
-	for ; spec.Output != "" && ctx.Err() == nil; pause(ctx, time.Second) {
+	for ; spec.Output != "" && ctx.Err() == nil; peer.Pause(ctx, time.Second) {
 		err := sealOutput(ctx, rm.files.As(spec.Owner), spec, verdict)
 		if err == nil {
 			break

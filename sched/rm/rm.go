@@ -72,7 +72,7 @@ func (rm *RM) Run(ctx context.Context) {
 			if err := schedule(ctx, rm, reign); ctx.Err() == nil && !errors.Is(err, fault.NotLeader) {
 				slog.Error("the scheduler starts again", "err", err)
 			}
-			pause(ctx, time.Second)
+			peer.Pause(ctx, time.Second)
 		}
 	})
 }
@@ -148,11 +148,4 @@ func (rm *RM) look(ctx context.Context, id task.JobID, read func(*job.Job) error
 		}
 	}
 	return err
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
