@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -196,6 +198,19 @@ func (n *Node) Status() api.Status {
 	defer client.Shun() // which closes the connection
 	status, _ := api.ClusterStatus.Call(ctx, client, api.None{})
 	return status
+}
+
+// Metrics returns the node's /metrics.
+func (n *Node) Metrics() string {
+	n.t.Helper()
+	client := n.Client()
+	defer client.Shun()
+	resp, err := client.Stream(context.Background(), http.MethodGet, "/metrics", nil, nil, nil)
+	Check(n.t, err)
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	Check(n.t, err)
+	return string(text)
 }
 
 // WantRefusal checks that a command failed with one line that has all these parts.
