@@ -156,7 +156,7 @@ func (u *upload) plan() (req transfer.WriteRequest, err error) {
 		u.block, err = namenode.AddBlock.Do(w.ctx, c.group, w.fs.caller, w.progress(u.failed))
 		u.stamp = u.block.Stamp
 	case len(u.block.Nodes) == 0:
-		err = fault.Unavailable.Errorf("every node that was storing a block has failed: see `bigc status`, then write the file again")
+		err = fault.Unavailable.Errorf("the last node of a block gave out, so the file must be written again")
 	default:
 		u.block, err = namenode.Restamp.Do(w.ctx, c.group, w.fs.caller, namespace.Restamp{File: w.info.ID, Block: u.block.ID, Pipeline: u.block.Nodes})
 		req.Stage, req.NewStamp, req.Acked, req.Sent = transfer.StageResume, uint64(u.block.Stamp), u.acked, u.sent

@@ -25,8 +25,7 @@ import (
 //	xx/BLOCK_STAMP.writing   in a pipeline, or left by one that broke
 //	xx/BLOCK_STAMP.copying   on its way from another node
 //
-// A replica never changes folder: creating and renaming lock the folders involved,
-// and one shared by all new files would make small writes take turns.
+// A replica never changes folder, so one sync of it makes a rename durable.
 //
 // Whoever changes a block's replica first claims the block.
 type store struct {

@@ -59,7 +59,7 @@ func (p *Pipeline) Await(seq int64) error {
 		return p.blame(0, err)
 	}
 	if i := slices.IndexFunc(ack.Replies, func(s Status) bool { return s != Success }); i >= 0 && i < len(p.nodes) {
-		return p.blame(i, ack.Replies[i].err("it did not store the data; see its log, and whether its disk is full"))
+		return p.blame(i, ack.Replies[i].err("it could not store the data: its disk may be full; see its log"))
 	}
 	if ack.Seq != seq || len(ack.Replies) != len(p.nodes) {
 		return p.blame(0, fault.Invalid.Errorf("packet %d was acknowledged as %d by %d nodes", seq, ack.Seq, len(ack.Replies)))

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 	"time"
 
 	"bigc/consensus/fault"
@@ -209,10 +210,14 @@ func (u *upload) Read(p []byte) (int, error) {
 // WriteTo keeps net/http from sending the body in chunks of 32 KiB, at three system
 // calls each.
 func (u *upload) WriteTo(w io.Writer) (int64, error) {
-	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{u}, make([]byte, copyBuffer))
+	buf := copyBuffers.Get().(*copyBuffer)
+	defer copyBuffers.Put(buf)
+	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{u}, buf[:])
 }
 
-const copyBuffer = 256 << 10
+type copyBuffer [256 << 10]byte
+
+var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
 
 // Get copies a file to w. Only a nil error says that w has all of it, undamaged.
 func (c *Client) Get(ctx context.Context, path string, w io.Writer) error {
@@ -222,9 +227,11 @@ func (c *Client) Get(ctx context.Context, path string, w io.Writer) error {
 	}
 	defer resp.Body.Close()
 	sum := NewChecksum()
-	for buf := make([]byte, copyBuffer); err == nil; {
+	buf := copyBuffers.Get().(*copyBuffer)
+	defer copyBuffers.Put(buf)
+	for err == nil {
 		var n int
-		n, err = resp.Body.Read(buf)
+		n, err = resp.Body.Read(buf[:])
 		sum.Write(buf[:n])
 		if _, err := w.Write(buf[:n]); err != nil {
 			return err
