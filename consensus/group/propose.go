@@ -35,6 +35,7 @@ type proposer struct {
 	sealed   []*batch // in order of sequence
 	sent     int      // how many of them Raft has been given
 	pending  int      // bytes
+	lastSize int      // of a batch, as a guess at the next
 	waited   int      // ticks without progress
 	patience int
 	stopped  error
@@ -84,7 +85,7 @@ func (p *proposer) add(ctx context.Context, c command, done func(any, error)) er
 		return p.stopped
 	}
 	if p.open == nil {
-		p.open = &batch{data: make([]byte, batchHeaderSize, batchHeaderSize+len(c.data)+48)}
+		p.open = &batch{data: make([]byte, batchHeaderSize, max(p.lastSize, batchHeaderSize+len(c.data)+48))}
 		p.pending += batchHeaderSize
 		if len(p.sealed) < batchesInFlight {
 			p.wake.ring()
@@ -104,6 +105,7 @@ func (p *proposer) seal() {
 	putBatchHeader(p.open.data, p.next, time.Now())
 	p.open.seq = p.next.Seq
 	p.next.Seq++
+	p.lastSize = min(len(p.open.data), fullBatch)
 	p.sealed, p.open = append(p.sealed, p.open), nil
 }
 

@@ -5,10 +5,7 @@ package bench
 import (
 	"flag"
 	"fmt"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -30,14 +27,8 @@ func TestMain(m *testing.M) { e2e.Main(m) }
 // TestSetData runs one system after the other, so that neither takes CPU from the other.
 func TestSetData(t *testing.T) {
 	var theirs, ours figures
-	t.Run("zookeeper", func(t *testing.T) { theirs = loadWithWrites(t, apachezk.Start(t, 3), *warmUp) })
-	t.Run("bigc", func(t *testing.T) {
-		var servers []apachezk.Server
-		for _, n := range e2e.Start(t, 3).Nodes {
-			servers = append(servers, apachezk.Server{Addr: n.Addr + ":2181", PID: n.Pid()})
-		}
-		ours = loadWithWrites(t, servers, 2*time.Second)
-	})
+	t.Run("zookeeper", func(t *testing.T) { theirs = loadWithWrites(t, apachezk.Start(t, 3), *warmUp, *measure) })
+	t.Run("bigc", func(t *testing.T) { ours = loadWithWrites(t, startBigc(t), 2*time.Second, *measure) })
 	fmt.Printf("\nsetData of %d bytes, 3 nodes, fsync on, %d connections with %d in flight, %v\n\n", valueSize, connections, inFlight, *measure)
 	fmt.Printf("%-12s %10s %9s %9s %18s\n", "", "writes/s", "p50 ms", "p99 ms", "server CPU µs/op")
 	theirs.print("ZooKeeper")
@@ -45,6 +36,13 @@ func TestSetData(t *testing.T) {
 	if theirs.rate > 0 && ours.rate > 0 {
 		fmt.Printf("\nbigc does %.1f times ZooKeeper's writes per second\n\n", ours.rate/theirs.rate)
 	}
+}
+
+func startBigc(t *testing.T) (servers []apachezk.Server) {
+	for _, n := range e2e.Start(t, 3, "--lost-after=1m").Nodes {
+		servers = append(servers, apachezk.Server{Addr: n.Addr + ":2181", PID: n.Pid()})
+	}
+	return servers
 }
 
 type figures struct {
@@ -58,7 +56,11 @@ func (f figures) print(name string) {
 	}
 }
 
-func loadWithWrites(t *testing.T, servers []apachezk.Server, warmUp time.Duration) figures {
+func loadWithWrites(t *testing.T, servers []apachezk.Server, warmUp, measure time.Duration) figures {
+	var pids []int
+	for _, s := range servers {
+		pids = append(pids, s.PID)
+	}
 	var writers []*writer
 	for i := range connections {
 		w, err := dialWriter(servers[i%len(servers)].Addr, i)
@@ -79,25 +81,10 @@ func loadWithWrites(t *testing.T, servers []apachezk.Server, warmUp time.Duratio
 		return latencies
 	}
 	load(warmUp)
-	cpuBefore, began := cpuTime(t, servers), time.Now()
-	latencies := load(*measure)
-	took, cpu := time.Since(began), cpuTime(t, servers)-cpuBefore
+	cpuBefore, began := cpuTime(t, pids...), time.Now()
+	latencies := load(measure)
+	took, cpu := time.Since(began), cpuTime(t, pids...)-cpuBefore
 	all := slices.Concat(latencies...)
 	slices.Sort(all)
 	return figures{float64(len(all)) / took.Seconds(), all[len(all)/2], all[len(all)*99/100], cpu / time.Duration(len(all))}
-}
-
-// cpuTime adds up the user and system time of the servers.
-func cpuTime(t *testing.T, servers []apachezk.Server) (total time.Duration) {
-	const utime, stime, tick = 13, 14, 10 * time.Millisecond
-	for _, s := range servers {
-		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.PID))
-		e2e.Check(t, err)
-		for _, field := range strings.Fields(string(stat))[utime : stime+1] {
-			ticks, err := strconv.Atoi(field)
-			e2e.Check(t, err)
-			total += time.Duration(ticks) * tick
-		}
-	}
-	return total
 }

@@ -47,26 +47,38 @@ func dialWriter(addr string, id int) (*writer, error) {
 		return nil, err
 	}
 	w := &writer{conn: conn, in: bufio.NewReaderSize(conn, 64<<10)}
-	const timeoutMillis, create, setData, allPerms, anyVersion = 40_000, 1, 5, 31, -1
-	if _, err := conn.Write(frame(0, 0, 0, timeoutMillis, 0, 0, string(make([]byte, 16)))); err != nil {
+	const setData, anyVersion = 5, -1
+	if err := w.openSession(); err != nil {
 		return nil, err
 	}
-	if _, err := w.next(); err != nil {
-		return nil, err
-	}
-	value := string(make([]byte, valueSize))
 	for i := range inFlight {
 		path := fmt.Sprintf("/bench-%02d-%02d", id, i)
-		if _, err := conn.Write(frame(i, create, path, value, 1, allPerms, "world", "anyone", 0)); err != nil {
-			return nil, err
-		}
-		if err := w.reply(i); err != nil {
+		if err := w.create(i, path); err != nil {
 			return nil, err
 		}
 		w.frames = append(w.frames, frame(i, setData, path, value, anyVersion)...)
 	}
 	w.size, w.frames = len(w.frames)/inFlight, append(w.frames, w.frames...)
 	return w, nil
+}
+
+var value = string(make([]byte, valueSize))
+
+func (w *writer) openSession() error {
+	const timeoutMillis = 40_000
+	_, err := w.conn.Write(frame(0, 0, 0, timeoutMillis, 0, 0, string(make([]byte, 16))))
+	if err == nil {
+		_, err = w.next()
+	}
+	return err
+}
+
+func (w *writer) create(xid int, path string) error {
+	const create, allPerms = 1, 31
+	if _, err := w.conn.Write(frame(xid, create, path, value, 1, allPerms, "world", "anyone", 0)); err != nil {
+		return err
+	}
+	return w.reply(xid)
 }
 
 // next returns a view of the next frame.

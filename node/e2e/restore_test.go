@@ -132,10 +132,10 @@ func TestRestoreFromTheLastVoter(t *testing.T) {
 }
 
 func sameApplied(nodes []*Node) bool {
-	var indexes []string
-	for _, n := range nodes {
-		lines := strings.Split(n.Metrics(), "\n")
-		indexes = append(indexes, strings.Join(slices.DeleteFunc(lines, func(l string) bool { return !strings.HasPrefix(l, "bigc_raft_applied") }), ""))
-	}
-	return len(slices.Compact(indexes)) == 1
+	first := metricLines(nodes[0], "bigc_raft_applied_index")
+	return !slices.ContainsFunc(nodes, func(n *Node) bool { return !slices.Equal(metricLines(n, "bigc_raft_applied_index"), first) })
+}
+
+func metricLines(n *Node, name string) []string {
+	return slices.DeleteFunc(strings.Split(n.Metrics(), "\n"), func(line string) bool { return !strings.HasPrefix(line, name) })
 }
