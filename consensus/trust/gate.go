@@ -101,6 +101,7 @@ func (g *Gate) As(caller Caller, name string) (Caller, error) {
 		return Caller{}, err
 	}
 	named := Named(name)
+	named.Claimed = caller.Claimed // another node may know the name as privileged
 	switch {
 	case caller.Super:
 		return named, nil

@@ -125,7 +125,7 @@ func TestWhoMayGoByAnotherName(t *testing.T) {
 		{System, "a\x1b[2J", fault.Invalid},
 	} {
 		got, err := gate.As(c.caller, c.name)
-		if !errors.Is(err, c.want) || (err == nil && (got.User != c.name || got.Super)) {
+		if !errors.Is(err, c.want) || (err == nil && (got.User != c.name || got.Super || got.Claimed != c.caller.Claimed)) {
 			t.Errorf("%s as %q: got %+v, %v; want %v", c.caller.User, c.name, got, err, c.want)
 		}
 	}
