@@ -136,7 +136,7 @@ func (n *Node) wire(ctx context.Context, self coordinator.Member) error {
 	if err != nil {
 		return err
 	}
-	pool, err := gossip.Start(self.Node, n.gossipAddr(self.Node), n.creds.Secret("gossip"), n.era.Incarnation)
+	pool, err := gossip.Start(self.Node, n.gossipAddr(self.Node), n.creds.Secret("gossip"), n.era.Incarnation, n.gate.Intruded)
 	if err != nil {
 		return err
 	}

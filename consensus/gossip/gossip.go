@@ -6,15 +6,18 @@ package gossip
 import (
 	"context"
 	"fmt"
+	"log"
 	"log/slog"
 	"net/netip"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/memberlist"
 	"github.com/hashicorp/serf/serf"
 
 	"bigc/consensus/peer"
+	"bigc/consensus/trust"
 )
 
 // Port is where nodes gossip, over both UDP and TCP.
@@ -29,10 +32,10 @@ type Gossip struct {
 }
 
 // Start begins to gossip as self, listening on bind. All traffic is encrypted with
-// key, which keeps strangers and other clusters out.
-func Start(self peer.Node, bind netip.Addr, key [32]byte, incarnation uint16) (*Gossip, error) {
+// key, which keeps strangers and other clusters out; intruded is told of each.
+func Start(self peer.Node, bind netip.Addr, key [32]byte, incarnation uint16, intruded func(trust.Socket)) (*Gossip, error) {
 	g := &Gossip{events: make(chan serf.Event, 256)}
-	logger := slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
+	logger := log.New(journal{self.Addr(Port), intruded}, "", 0)
 
 	pool := memberlist.DefaultLANConfig()
 	pool.BindAddr, pool.BindPort = bind.String(), int(self.Addr(Port).Port())
@@ -58,6 +61,23 @@ func Start(self peer.Node, bind netip.Addr, key [32]byte, incarnation uint16) (*
 		return nil, fmt.Errorf("start gossip on %s: %w", self.Addr(Port), err)
 	}
 	return g, nil
+}
+
+// journal takes serf's log, which is the only place where it reports a wrong key.
+type journal struct {
+	self     netip.AddrPort
+	intruded func(trust.Socket)
+}
+
+func (j journal) Write(line []byte) (int, error) {
+	text := strings.TrimSpace(string(line))
+	slog.Debug(text)
+	if why, from, _ := strings.Cut(text, " from="); strings.Contains(why, "crypt") {
+		if client, err := netip.ParseAddrPort(from); err == nil {
+			j.intruded(trust.Socket{Client: client, Server: j.self})
+		}
+	}
+	return len(line), nil
 }
 
 // Run calls changed whenever Alive may have, until ctx ends. It then tells the

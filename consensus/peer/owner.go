@@ -12,10 +12,11 @@ import (
 var socketOwner = Method[trust.Socket, trust.Caller]("peer.owner")
 
 // Gate returns the gate for this node's client ports, and answers the questions
-// that other members' gates ask about this host's sockets.
+// that other members' gates ask about this host's sockets. Call it before Serve.
 func (t *Transport) Gate(policy trust.Policy) *trust.Gate {
 	socketOwner.Serve(t, func(_ context.Context, _ ID, s trust.Socket) (trust.Caller, error) { return trust.Owner(s) })
-	return trust.NewGate(members{t}, policy)
+	t.gate = trust.NewGate(members{t}, policy)
+	return t.gate
 }
 
 type members struct{ t *Transport }

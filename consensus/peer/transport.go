@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"maps"
 	"net"
 	"net/netip"
@@ -32,6 +33,7 @@ type Transport struct {
 	self  Node
 	creds *trust.Credentials
 	book  *Book
+	gate  *trust.Gate // nil on a transport that has no client ports
 
 	// life ends when Serve does, and wg counts all that it must wait for.
 	life context.Context
@@ -101,6 +103,10 @@ func (t *Transport) greet(ctx context.Context, conn *tls.Conn) {
 	handshake, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	if err := conn.HandshakeContext(handshake); err != nil {
+		// A port probe sends nothing, and is not worth a line.
+		if t.gate != nil && handshake.Err() == nil && !errors.Is(err, io.EOF) {
+			t.gate.Intruded(trust.SocketOf(conn))
+		}
 		return
 	}
 	from, err := ParseID(trust.NodeOf(conn.ConnectionState()))

@@ -121,6 +121,15 @@ func (g *Gate) Refused(s Socket, why error) {
 	}
 }
 
+// Intruded logs a connection that failed to prove membership on a port for nodes
+// only. From a member's address that is a broken link, which has other symptoms.
+func (g *Gate) Intruded(s Socket) {
+	if ip := s.Client.Addr(); !g.members.At(ip) && !ip.IsLoopback() {
+		g.Refused(s, fault.Unauthenticated.Errorf("%s is not in this cluster, and this port is for its nodes only: "+
+			"join the host with the line from `bigc token create --join`, or point the client at its own protocol's port", ip))
+	}
+}
+
 func (g *Gate) trusts(ip netip.Addr) bool {
 	return slices.ContainsFunc(g.policy.Trusted, func(p netip.Prefix) bool { return p.Contains(ip) })
 }
