@@ -235,7 +235,8 @@ install_node() {
 	download
 	merge_settings
 	was_running=false
-	if running; then was_running=true; fi
+	# A unit that is waiting for its disk counts too.
+	if running || { $systemd && [ "$(systemctl is-active bigc)" = activating ]; }; then was_running=true; fi
 	stop_node
 	if ! addr=$(prepare); then
 		if $was_running; then start_node; fi
