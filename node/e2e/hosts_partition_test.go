@@ -78,6 +78,18 @@ func TestLongMajorityResumesWithinFiveSeconds(t *testing.T) {
 	}
 }
 
+// Gossip reaches the worker by way of the others, so it is never lost.
+func TestLongTasksLeaveANodeThatOnlyTheRMCannotReach(t *testing.T) {
+	l := newLAN(t)
+	hosts := l.cluster(4, "BIGC_CPUS=1")
+	status := awaitWhole(t, hosts)
+	worker := status.Nodes[slices.IndexFunc(status.Nodes, func(n api.Node) bool { return !n.Voter })]
+	client := hostAt(hosts, status.Roles.Coordinator)
+	client.want("4", "bigc run --count 4 -- sh -c 'hostname; sleep 2' | sort -u | wc -l")
+	l.cut(apart([]*host{hostAt(hosts, status.Roles.RM)}, []*host{hostAt(hosts, worker.Addr)})...)
+	client.want("4", "timeout 90 bigc run --count 4 -- hostname | wc -l")
+}
+
 // partitions puts one cluster through every split, and returns the longest stall on a majority's side.
 func partitions(t *testing.T, role string) (slowest time.Duration) {
 	l := newLAN(t)

@@ -50,7 +50,7 @@ type Report struct {
 func Dial(ctx context.Context, t *peer.Transport, to peer.ID, fence group.Fence) (*Link, error) {
 	ctx, cancel := context.WithTimeout(ctx, greetWait)
 	defer cancel()
-	conn, err := t.Dial(ctx, to, linkService)
+	conn, err := t.DialPrompt(ctx, to, linkService)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,10 @@ import (
 	"bigc/sched/task"
 )
 
+// unreachableWait is how long a node's attempts wait for a link to it. Gossip may
+// reach it by way of others all that time, so that it is never lost.
+const unreachableWait = 30 * time.Second
+
 // link is the scheduler's tie to a live node. It redials until it is cut.
 type link struct {
 	node peer.Node
@@ -66,12 +70,18 @@ func (s *scheduler) send(node peer.ID, order nodemanager.Order) {
 // maintain is a link's goroutine. It touches the scheduler only through events.
 func (s *scheduler) maintain(ctx context.Context, l *link) {
 	const soonest, latest = 10 * time.Millisecond, time.Second
+	linked := time.Now()
 	for wait := soonest; ctx.Err() == nil; wait = min(2*wait, latest) {
 		if conn, err := nodemanager.Dial(ctx, s.transport, l.node.ID, s.reign.Fence); err != nil {
 			slog.Debug("no link to a NodeManager", "node", l.node.IP, "err", err)
+			if ctx.Err() == nil && time.Since(linked) > unreachableWait {
+				s.post(ctx, func() {
+					s.group.View(func() { s.giveUp(l.node.ID, fmt.Errorf("the RM cannot reach node %s", l.node.IP)) })
+				})
+			}
 		} else {
 			s.relay(ctx, l, conn)
-			wait = soonest
+			wait, linked = soonest, time.Now()
 		}
 		peer.Pause(ctx, wait)
 	}
