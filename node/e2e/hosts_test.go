@@ -18,7 +18,7 @@ import (
 
 // lan is hosts on a bridge. The bridge and its filter are in a namespace of their
 // own, and each host keeps its files in memory. All of it is held up by processes
-// that die with the test, so even a killed test leaves nothing on the machine.
+// that die with the test, so even a killed test leaves only temporary files.
 type lan struct {
 	t      *testing.T
 	bridge int // a process in the bridge's namespace
