@@ -63,7 +63,7 @@ func (w *world) do(c change) {
 		staying := len(slices.DeleteFunc(slices.Clone(before), func(id peer.ID) bool { return !slices.Contains(plan.Voters, id) }))
 		swap := len(plan.Voters) == len(before) && staying >= len(before)-1
 		resize := staying == min(len(before), len(plan.Voters)) && len(before)+len(plan.Voters)-2*staying == 2
-		if step > 10 || !(swap || resize) {
+		if step > 10 || (!swap && !resize) {
 			w.t.Fatalf("step %d goes from %v to %v", step, before, plan.Voters)
 		}
 		if err := errors.Join(w.try(change{Want: &plan}), w.try(change{Settled: &plan})); err != nil {

@@ -117,8 +117,13 @@ func (g *Group) keepsUp(id uint64, p tracker.Progress) bool {
 	return peer.ID(id) == g.id || (node.Alive && p.State == tracker.StateReplicate && p.Match+slack >= g.progress.index)
 }
 
+// leaveStuckDisk hands over only if the followers have stored what this node cannot.
+// When all disks are slow, another leader would do no better.
 func (g *Group) leaveStuckDisk() {
-	if since := g.writingSince.Load(); since != nil && time.Since(*since) > stuckDisk {
+	if since := g.writingSince.Load(); since == nil || time.Since(*since) < stuckDisk {
+		return
+	}
+	if stored, _ := g.log.LastIndex(); g.raft.BasicStatus().GetCommit() > stored {
 		g.handOver(g.status.Load().Voters)
 	}
 }

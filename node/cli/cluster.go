@@ -20,13 +20,13 @@ import (
 type Status struct {
 	Report
 	Wait    bool          `help:"Wait until the cluster is healthy, and for its node to start."`
-	Nodes   int           `placeholder:"N" help:"With --wait, also wait until N nodes are up."`
+	Nodes   int           `placeholder:"N" help:"Wait, and also until N nodes are up."`
 	Timeout time.Duration `default:"1m" help:"How long --wait waits."`
 }
 
 // Help is shown by --help.
 func (*Status) Help() string {
-	return `It works without a quorum, and exits with 1 unless the cluster is healthy.
+	return `It works without a quorum. With --wait it fails unless the cluster becomes healthy.
 
 Example:
     bigc status --wait --nodes 3`
@@ -34,20 +34,17 @@ Example:
 
 // Run implements the command.
 func (c *Status) Run(ctx context.Context, env *Env) error {
-	status, err := askStatus(ctx, env.Client)
-	if c.Wait {
+	var status api.Status
+	var err error
+	if c.Wait || c.Nodes > 0 {
 		status, err = awaitHealthy(ctx, env.Client, c.Nodes, c.Timeout)
+	} else {
+		status, err = askStatus(ctx, env.Client)
 	}
 	if status.Cluster == "" {
 		return err
 	}
-	if err := errors.Join(c.Print(env, status, func(w io.Writer) { printStatus(w, status) }), err); err != nil {
-		return err
-	}
-	if !status.Healthy {
-		return ExitStatus(1)
-	}
-	return nil
+	return errors.Join(c.Print(env, status, func(w io.Writer) { printStatus(w, status) }), err)
 }
 
 func askStatus(ctx context.Context, client *api.Client) (api.Status, error) {

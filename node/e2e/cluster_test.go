@@ -201,10 +201,10 @@ func TestStatusAndDoctorWorkWithoutAQuorum(t *testing.T) {
 	c.Nodes[1].Kill()
 	for _, command := range []string{"status", "doctor"} {
 		Eventually(t, command+" names the cause", func() bool {
-			r := withToken(t, last, token, command)
-			return r.Status == 1 && strings.Contains(r.Stdout, "only 1 of 3 voters are up")
+			return strings.Contains(withToken(t, last, token, command).Stdout, "only 1 of 3 voters are up")
 		})
 	}
+	WantRefusal(t, last.Try("status", "--wait", "--timeout=1ms"), "gave up")
 	wantHTTP(t, last, "/healthz", nil, 200, "ok")
 	wantHTTP(t, last, "/readyz", nil, 503, "bigc status")
 	wantHTTP(t, last, "/metrics", nil, 200, "bigc_voters_up 1")

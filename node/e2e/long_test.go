@@ -3,8 +3,11 @@
 package e2e
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -47,13 +50,7 @@ func TestLongThirtyNodesReturnFromAStaggeredColdStart(t *testing.T) {
 
 func TestLongABusyMachineCausesNoElection(t *testing.T) {
 	c := Start(t, 3, "--lost-after=1m")
-	terms := func() (all []string) {
-		for _, n := range c.Nodes {
-			all = append(all, metricLines(n, "bigc_raft_term")...)
-		}
-		return all
-	}
-	before := terms()
+	before := terms(c)
 	for range 4 * runtime.NumCPU() {
 		spin := exec.CommandContext(t.Context(), "sh", "-c", "while :; do :; done")
 		spin.SysProcAttr = diesWithTest()
@@ -68,8 +65,55 @@ func TestLongABusyMachineCausesNoElection(t *testing.T) {
 		n.Run("run", "--", "true")
 		clear(files)
 	}
-	if after := terms(); !slices.Equal(before, after) || len(after) != 9 {
+	if after := terms(c); !slices.Equal(before, after) || len(after) != 9 {
 		t.Errorf("the terms went from %v to %v", before, after)
 	}
 	t.Logf("%d rounds of a znode, a 4 MiB file and a job", rounds)
+}
+
+func terms(c *Cluster) (all []string) {
+	for _, n := range c.Nodes {
+		all = append(all, metricLines(n, "bigc_raft_term")...)
+	}
+	return all
+}
+
+// slowDisk delays each of a node's syncs, until the test ends.
+func slowDisk(t *testing.T, n *Node, delay time.Duration) {
+	strace := exec.CommandContext(t.Context(), "strace", "-f", "-o", os.DevNull, "-e", "trace=fdatasync",
+		"-e", fmt.Sprint("inject=fdatasync:delay_enter=", delay.Microseconds()), "-p", fmt.Sprint(n.Pid()))
+	strace.SysProcAttr = diesWithTest()
+	stderr, err := strace.StderrPipe()
+	Check(t, errors.Join(err, strace.Start()))
+	t.Cleanup(func() { _ = strace.Wait() })
+	if line, _ := bufio.NewReader(stderr).ReadString('\n'); !strings.Contains(line, "attached") {
+		t.Fatalf("strace said %q", line)
+	}
+}
+
+func TestLongSlowDisksCauseNoElection(t *testing.T) {
+	const delay = 6 * time.Second
+	c := Start(t, 3, "--lost-after=1m")
+	before := terms(c)
+	for _, n := range c.Nodes {
+		slowDisk(t, n, delay)
+	}
+	began := time.Now()
+	for _, n := range c.Nodes {
+		n.Run("zk", "create", "/"+n.Addr)
+		n.Run("fs", "mkdir", "/"+n.Addr)
+	}
+	if after := terms(c); !slices.Equal(before, after) || time.Since(began) < 6*delay {
+		t.Errorf("in %s the terms went from %v to %v", time.Since(began), before, after)
+	}
+}
+
+func TestLongALeaderWhoseDiskHangsHandsOver(t *testing.T) {
+	c := Start(t, 3, "--lost-after=1m")
+	stuck := c.Holder("coordinator")
+	slowDisk(t, stuck, 10*time.Minute)
+	c.Other(stuck).Run("zk", "create", "/written")
+	if c.Other(stuck).Status().Roles.Coordinator == stuck.Addr {
+		t.Error("it still leads")
+	}
 }
