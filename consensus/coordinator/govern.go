@@ -69,7 +69,7 @@ func (c *Coordinator) decide(ctx context.Context, reign *group.Reign, roster Ros
 	return &change{Settled: &plan}
 }
 
-// spread starts to move one role off a voter that holds two, and reports whether it did.
+// spread tries to move one role off a voter that holds two, and reports whether to try again.
 func (c *Coordinator) spread(ctx context.Context, voters []peer.ID) bool {
 	ctx, cancel := context.WithTimeout(ctx, moveTimeout)
 	defer cancel()
@@ -84,8 +84,7 @@ func (c *Coordinator) spread(ctx context.Context, voters []peer.ID) bool {
 	if to == 0 {
 		return false
 	}
-	began, _ := c.Groups[role].Transfer(ctx, to)
-	return began
+	return c.Groups[role].Transfer(ctx, to) == nil
 }
 
 func (c *Coordinator) alive(id peer.ID) bool {

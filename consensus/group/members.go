@@ -22,7 +22,7 @@ type Members struct {
 
 const (
 	configure = Query[Members, struct{}]("configure")
-	transfer  = Query[peer.ID, bool]("transfer")
+	transfer  = Query[peer.ID, struct{}]("transfer")
 	confirm   = Query[struct{}, peer.ID]("confirm")
 )
 
@@ -33,9 +33,10 @@ func (g *Group) Configure(ctx context.Context, want Members) error {
 	return err
 }
 
-// Transfer asks the leader to hand over to a voter, and reports whether it began to.
-func (g *Group) Transfer(ctx context.Context, to peer.ID) (bool, error) {
-	return transfer.Do(ctx, g, trust.System, to)
+// Transfer asks the leader to hand over to a voter. Only Status tells whether it did.
+func (g *Group) Transfer(ctx context.Context, to peer.ID) error {
+	_, err := transfer.Do(ctx, g, trust.System, to)
+	return err
 }
 
 // Confirm returns the leader, once a quorum has just followed it.
@@ -46,9 +47,14 @@ func (g *Group) Confirm(ctx context.Context) (peer.ID, error) {
 func (g *Group) serveMembership() {
 	confirm.Serve(g, func(ctx context.Context, _ Call, _ struct{}) (peer.ID, error) { return g.id, g.Sync(ctx) })
 	g.statusMethod().Serve(g.Transport, func(context.Context, peer.ID, struct{}) (Status, error) { return g.Status(), nil })
-	transfer.Serve(g, func(_ context.Context, _ Call, to peer.ID) (began bool, _ error) {
-		g.drive(func() { began = g.handOver([]peer.ID{to}) })
-		return began, nil
+	transfer.Serve(g, func(_ context.Context, _ Call, to peer.ID) (none struct{}, _ error) {
+		g.drive(func() {
+			// Writes wait while the heir catches up, so one that lags is passed over.
+			if g.raft.Status().Progress[uint64(to)].Match >= g.progress.index {
+				g.handOver([]peer.ID{to})
+			}
+		})
+		return none, nil
 	})
 	configure.Serve(g, func(ctx context.Context, _ Call, want Members) (none struct{}, _ error) {
 		if len(want.Voters) == 0 {
