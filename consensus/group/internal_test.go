@@ -3,6 +3,7 @@ package group
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -172,6 +173,24 @@ func TestAHalfReceivedSnapshotIsDiscarded(t *testing.T) {
 	_, _, left := openTestStore(t, dir)
 	if found, _ := filepath.Glob(filepath.Join(dir, "*")); len(found) != 1 || len(left) != 1 {
 		t.Errorf("found %v and %d entries, want the old generation alone", found, len(left))
+	}
+}
+
+// Work that follows a snapshot which was never installed would leave a hole in the log.
+func TestAQueueStartsNothingAfterItsContextEnds(t *testing.T) {
+	for range 100 {
+		ctx, cancel := context.WithCancel(t.Context())
+		q, batches := newQueue[int](), 0
+		q.push(1)
+		must(t, q.serve(ctx, func([]int) error {
+			batches++
+			cancel()
+			q.push(2)
+			return nil
+		}))
+		if batches != 1 {
+			t.Fatalf("it handled %d batches", batches)
+		}
 	}
 }
 

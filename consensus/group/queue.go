@@ -35,6 +35,9 @@ func (q *queue[T]) serve(ctx context.Context, handle func([]T) error) error {
 		select {
 		case <-q.ready:
 		case <-ctx.Done():
+		}
+		// handle may have dropped its last batch as ctx ended, and no later one may pass it.
+		if ctx.Err() != nil {
 			return nil
 		}
 		q.mu.Lock()
