@@ -218,8 +218,18 @@ func (g *Group) drive(change func()) {
 		if !raft.IsEmptySnap(ready.Snapshot) {
 			g.restored, g.conf = ready.Snapshot.GetMetadata().GetIndex(), ready.Snapshot.GetMetadata().GetConfState()
 		}
+		var canvass []*pb.Message
 		for _, m := range ready.Messages {
-			g.route(m)
+			if m.GetType() == pb.MsgVote {
+				canvass = append(canvass, m)
+			} else {
+				g.route(m)
+			}
+		}
+		// Raft would ask at once, and the others' votes alone can elect this node. If it
+		// then crashed with the term unwritten, it could lead the same term again.
+		if len(canvass) > 0 {
+			g.appends.push(&pb.Message{Responses: canvass})
 		}
 		if ready.SoftState != nil || ready.Snapshot != nil || ready.GetTerm() > g.status.Load().Term {
 			g.publish()

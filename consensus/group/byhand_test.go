@@ -1,0 +1,76 @@
+package group
+
+import (
+	"slices"
+	"testing"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"bigc/consensus/peer"
+	"bigc/consensus/state"
+)
+
+// byHand is node 1 of a group that does not run. The test plays its disk, its
+// machine's goroutine and nodes 2 and 3, in an order that chance seldom finds.
+type byHand struct {
+	*Group
+	t *testing.T
+}
+
+type nothing struct{}
+
+func (nothing) Apply(state.Moment, []byte) (any, error) { return struct{}{}, nil }
+func (nothing) Drain(int, func(state.Key, []byte)) bool { return true }
+func (nothing) Reset()                                  {}
+func (nothing) Load(state.Key, []byte) error            { return nil }
+func (nothing) Loaded() error                           { return nil }
+
+func openByHand(t *testing.T, members head) byHand {
+	dir := t.TempDir()
+	s, err := findStore(dir)
+	must(t, err)
+	members.Index, members.Term = 1, 1
+	must(t, s.start(members, map[state.Key][]byte{}))
+	g, err := Open(Config{Dir: dir, Transport: peer.New(peer.Node{ID: 1, Voter: true}, nil, peer.NewBook()), Machine: nothing{}, Boot: 1})
+	must(t, err)
+	t.Cleanup(g.store.close)
+	g.links[2], g.links[3] = newQueue[*pb.Message](), newQueue[*pb.Message]()
+	return byHand{g, t}
+}
+
+func takeAll[T any](q *queue[T]) (items []T) {
+	items, q.items = q.items, nil
+	return items
+}
+
+func (g byHand) write() { must(g.t, g.append(g.t.Context(), takeAll(g.appends))) }
+
+func (g byHand) hear(from uint64, kind pb.MessageType, index uint64) {
+	g.drive(func() {
+		must(g.t, g.raft.Step(&pb.Message{Type: &kind, From: &from, To: new(uint64(1)), Term: new(uint64(2)), Index: &index}))
+	})
+}
+
+func (g byHand) sent(kind pb.MessageType) bool {
+	return slices.ContainsFunc(takeAll(g.links[2]), func(m *pb.Message) bool { return m.GetType() == kind })
+}
+
+// stand makes it a candidate in term 2, with nothing written yet.
+func (g byHand) stand() {
+	g.drive(func() { must(g.t, g.raft.Campaign()) })
+	g.write()
+	g.hear(2, pb.MsgPreVoteResp, 0)
+}
+
+// The others' votes alone can elect it. If it then crashed and forgot the term, it
+// could lead that term twice, and give two entries one index and term.
+func TestACandidateAsksForVotesOnlyOnceItsTermIsOnDisk(t *testing.T) {
+	g := openByHand(t, head{Voters: []uint64{1, 2, 3}})
+	g.stand()
+	if g.sent(pb.MsgVote) {
+		t.Fatalf("it asked for votes with %v on disk", g.store.hard)
+	}
+	if g.write(); !g.sent(pb.MsgVote) || g.store.hard.GetTerm() != 2 {
+		t.Errorf("it did not ask for votes with %v on disk", g.store.hard)
+	}
+}
