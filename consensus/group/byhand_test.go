@@ -74,3 +74,26 @@ func TestACandidateAsksForVotesOnlyOnceItsTermIsOnDisk(t *testing.T) {
 		t.Errorf("it did not ask for votes with %v on disk", g.store.hard)
 	}
 }
+
+// Raft proposes to leave only as it applies an entry, and not during a handover.
+func TestAJointChangeEndsAfterAFailedHandover(t *testing.T) {
+	g := openByHand(t, head{Voters: []uint64{1, 2, 3}, Outgoing: []uint64{1}, AutoLeave: true})
+	g.stand()
+	g.write()
+	g.hear(2, pb.MsgVoteResp, 0)
+	g.write()
+	g.drive(func() { g.raft.TransferLeader(3) })
+	settled := false
+	for range 2 * electionTicks {
+		last, err := g.log.LastIndex()
+		must(t, err)
+		g.hear(2, pb.MsgAppResp, last)
+		must(t, runAll(takeAll(g.applies)))
+		g.drive(g.tick)
+		g.drive(func() { settled = g.stepToward(Members{Voters: []peer.ID{1, 2, 3}}) })
+		g.write()
+	}
+	if !settled {
+		t.Errorf("the members are still %v", g.conf)
+	}
+}

@@ -80,7 +80,12 @@ func (g *Group) serveMembership() {
 // stepToward proposes the next change, or reports that none is left. Raft's lock is held.
 func (g *Group) stepToward(want Members) (settled bool) {
 	basic := g.raft.BasicStatus()
-	if basic.RaftState != raft.StateLeader || len(g.conf.GetVotersOutgoing()) > 0 {
+	if basic.RaftState != raft.StateLeader {
+		return false
+	}
+	if len(g.conf.GetVotersOutgoing()) > 0 {
+		// Raft ends a joint change itself, but after a failed handover only at the next write.
+		_ = g.raft.ProposeConfChange(&pb.ConfChangeV2{})
 		return false
 	}
 	var ready []peer.ID
