@@ -286,8 +286,18 @@ func ids(sets ...[]uint64) (all []peer.ID) {
 // Status returns what this node knows now. It never blocks.
 func (g *Group) Status() Status {
 	s := *g.status.Load()
-	s.Applied = g.replica.applied.Load()
+	s.Replica, s.Applied = g.holdsReplica(&s), g.replica.applied.Load()
 	return s
+}
+
+// holdsReplica lets the book overrule a log that no leader feeds. A node that was
+// replaced while it was down is never sent the entry that says so.
+func (g *Group) holdsReplica(s *Status) bool {
+	if !s.Replica || s.Leader != 0 {
+		return s.Replica
+	}
+	self := g.Transport.Self()
+	return self.Voter || self.Learner
 }
 
 // Changed returns a channel that closes when the leader or the members change.

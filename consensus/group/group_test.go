@@ -297,6 +297,22 @@ func TestAllVotersCanBeReplacedAtOnce(t *testing.T) {
 	}
 }
 
+// No leader writes to it any more, so its own log lists it for ever.
+func TestAVoterReplacedWhileDownHoldsNoReplica(t *testing.T) {
+	c := start(t, 4, 0)
+	c.Stop(c.groups[2])
+	c.Update(3, func(n *peer.Node) { n.Voter = true })
+	c.check(c.groups[0].Configure(t.Context(), group.Members{Voters: []peer.ID{1, 2, 4}}))
+	c.Update(2, func(n *peer.Node) { n.Voter = false })
+	c.restart(2)
+	if s := c.groups[2].Status(); s.Replica {
+		t.Fatalf("its status is %+v", s)
+	}
+	if err := c.groups[2].Sync(t.Context()); !errors.Is(err, fault.Unavailable) {
+		t.Errorf("got %v, want Unavailable", err)
+	}
+}
+
 func TestTheLastVoterCannotBeRemoved(t *testing.T) {
 	c := start(t, 1, 0)
 	if err := c.groups[0].Configure(t.Context(), group.Members{Learners: []peer.ID{1}}); !errors.Is(err, fault.Invalid) {

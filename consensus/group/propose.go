@@ -59,7 +59,7 @@ func (p *proposer) init(id peer.ID, boot uint64) {
 // the machine still locked: it may read the machine, and must neither block nor call
 // View or Submit. If this node cannot learn the outcome, done gets fault.Unavailable.
 func (g *Group) Submit(ctx context.Context, cmd []byte, done func(result any, err error)) error {
-	if !g.status.Load().Replica {
+	if !g.holdsReplica(g.status.Load()) {
 		return fault.Unavailable.Errorf("this node holds no replica of the %s group", g.Name)
 	}
 	return g.proposer.add(ctx, command{data: cmd}, done)

@@ -33,7 +33,7 @@ type barrier struct {
 // Sync returns once the local machine has every write that was acknowledged before
 // the call. It waits through elections, until ctx ends.
 func (g *Group) Sync(ctx context.Context) error {
-	if !g.status.Load().Replica {
+	if !g.holdsReplica(g.status.Load()) {
 		return fault.Unavailable.Errorf("this node holds no replica of the %s group", g.Name)
 	}
 	var done chan struct{}
