@@ -425,6 +425,39 @@ func TestAFlippedBitRefusesToLoad(t *testing.T) {
 	}
 }
 
+// The log's reader takes each of these for a torn last write, and its repair would
+// drop all the acknowledged entries that follow.
+func TestDamageThatLooksLikeATornWriteRefusesToLoad(t *testing.T) {
+	for name, damage := range map[string]func(log []byte, at int){
+		"a bit in a record with zeros": func(log []byte, at int) { log[at] ^= 1 },
+		"a zeroed sector":              func(log []byte, at int) { clear(log[(at+2600)&^511:][:512]) },
+		"a bit in a length":            func(log []byte, _ int) { log[16+5] ^= 1 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := start(t, 1, 0)
+			padding := append(append([]byte(marker), make([]byte, 2000)...), bytes.Repeat([]byte{1}, 2000)...)
+			c.check(c.groups[0].Submit(t.Context(), state.Encode(bump{99, padding}), func(any, error) {}))
+			for range 5 {
+				c.bumpAll(0, 1, 0)
+			}
+			c.Stop(c.groups[0])
+			path := c.files(0, "*/log/*.wal")[0]
+			log, err := os.ReadFile(path)
+			c.check(err)
+			damage(log, bytes.Index(log, []byte(marker)))
+			c.check(os.WriteFile(path, log, 0o600))
+			for range 2 { // the first refusal must not repair it
+				_, err = group.Open(group.Config{
+					Name: "test", Dir: filepath.Join(c.Nodes[0].Dir, "test"), Transport: c.Nodes[0].Transport, Machine: newCounters(),
+				})
+				if !errors.Is(err, fault.Corrupt) {
+					t.Fatalf("got %v, want Corrupt", err)
+				}
+			}
+		})
+	}
+}
+
 func TestGuardRefusesAnOlderLeaderAfterARestart(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "fence")
 	for _, step := range []struct {

@@ -83,7 +83,7 @@ func FuzzBatch(f *testing.F) {
 	})
 }
 
-func openTestStore(t *testing.T, dir string) (*store, *pb.HardState, []*pb.Entry) {
+func openTestStore(t testing.TB, dir string) (*store, *pb.HardState, []*pb.Entry) {
 	t.Helper()
 	s, err := openStore(dir)
 	must(t, err)
@@ -116,6 +116,49 @@ func TestOverruledEntriesDoNotReturnAfterACheckpoint(t *testing.T) {
 	if _, hard, left := openTestStore(t, dir); len(left) > 0 || hard.GetCommit() != 3 {
 		t.Errorf("got commit %d and %v, want 3 and no entries", hard.GetCommit(), left)
 	}
+}
+
+// After a power cut any sector of the last write may be missing, and later ones there.
+func TestALastWriteWithAHoleIsDropped(t *testing.T) {
+	dir := t.TempDir()
+	s, _, _ := openTestStore(t, dir)
+	hard := &pb.HardState{Term: new(uint64(1))}
+	must(t, s.save(hard, entries(1, 0, 1)))
+	last := entries(1, 0, 2, 3, 4, 5)
+	last[0].Data = bytes.Repeat([]byte("torn"), 500)
+	must(t, s.save(hard, last))
+	path, segment := lastSegment(t, s)
+	clear(segment[(bytes.Index(segment, []byte("torn"))+1000)&^511:][:512])
+	must(t, os.WriteFile(path, segment, 0o600))
+	if _, _, left := openTestStore(t, dir); len(left) != 1 {
+		t.Errorf("got %v, want the first entry alone", left)
+	}
+}
+
+func FuzzSegment(f *testing.F) {
+	s, hard, _ := openTestStore(f, f.TempDir())
+	for index := range uint64(4) {
+		must(f, s.save(&pb.HardState{Term: new(uint64(1)), Commit: hard.Commit}, entries(1, 10, index+1)))
+	}
+	_, segment := lastSegment(f, s)
+	f.Add(segment[:512], uint16(100))
+	f.Fuzz(func(t *testing.T, data []byte, cut uint16) {
+		syncedAfterDamage(data) // must not panic
+		if at := int(cut % 512); syncedAfterDamage(append(segment[:at:at], make([]byte, 512)...)) {
+			t.Errorf("a log that ends after %d bytes was not taken for torn", at)
+		}
+	})
+}
+
+// lastSegment closes the store, and reads the end of its log.
+func lastSegment(t testing.TB, s *store) (path string, segment []byte) {
+	s.close()
+	paths, err := filepath.Glob(filepath.Join(s.path(), logDir, "*.wal"))
+	must(t, err)
+	path = paths[len(paths)-1]
+	segment, err = os.ReadFile(path)
+	must(t, err)
+	return path, segment
 }
 
 func TestTheVoteOutlivesItsSegment(t *testing.T) {
@@ -194,7 +237,7 @@ func TestAQueueStartsNothingAfterItsContextEnds(t *testing.T) {
 	}
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -168,8 +168,15 @@ func (s *store) openLog(h head) (*pb.HardState, []*pb.Entry, error) {
 	hard, entries, err := read()
 	// A write that a crash cut short was never acknowledged. Any other damage may
 	// be to entries that were, and a voter must not carry on without those.
-	if errors.Is(err, io.ErrUnexpectedEOF) && wal.Repair(zap.NewNop(), dir) {
-		hard, entries, err = read()
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		if repairable, err := torn(dir); err != nil {
+			return nil, nil, err
+		} else if !repairable {
+			return nil, nil, damaged(dir, "a record is bad, and others were synced after it")
+		}
+		if wal.Repair(zap.NewNop(), dir) {
+			hard, entries, err = read()
+		}
 	}
 	if _, fromDisk := errors.AsType[*os.PathError](err); fromDisk {
 		return nil, nil, err
