@@ -101,6 +101,9 @@ func Restore(r Restoration) error {
 	if err := g.loadMachine(path); err != nil {
 		return err
 	}
+	if g.replica.head.Index == 0 {
+		return fault.NotFound.Errorf("this node had yet to be sent its copy: use a voter's directory, or a backup")
+	}
 	if r.Backup == nil {
 		if err := g.replayAll(); err != nil {
 			return err

@@ -237,6 +237,16 @@ func TestAQueueStartsNothingAfterItsContextEnds(t *testing.T) {
 	}
 }
 
+func TestRestoreRefusesAReplicaThatNeverGotTheState(t *testing.T) {
+	from := t.TempDir()
+	s, _, _ := openTestStore(t, from)
+	s.close()
+	err := Restore(Restoration{From: from, To: t.TempDir(), Self: 1, Incarnation: 1, Machine: nothing{}, Edit: func() {}})
+	if !errors.Is(err, fault.NotFound) {
+		t.Errorf("got %v, want NotFound", err)
+	}
+}
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
