@@ -62,6 +62,24 @@ func TestLedgerKeepsOutcomesWhileTheyCanBeRetried(t *testing.T) {
 	}
 }
 
+func TestANewLeaderRenewsAProposersPatience(t *testing.T) {
+	var p proposer
+	p.init(1, 1)
+	must(t, p.add(t.Context(), command{}, nil))
+	p.seal()
+	for range 10 * lastResendTicks {
+		p.tick()
+	}
+	p.resend()
+	p.sent = 1 // and lost, as the link is still being dialled
+	for range firstResendTicks {
+		p.tick()
+	}
+	if p.sent != 0 {
+		t.Errorf("the batch waits %d ticks", p.patience)
+	}
+}
+
 func TestAFencedCommandIsSkippedInAnotherTerm(t *testing.T) {
 	if _, err := new(Group).applyCommand(state.Moment{}, 4, command{term: 3}); !errors.Is(err, fault.NotLeader) {
 		t.Errorf("got %v", err)

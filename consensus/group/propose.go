@@ -172,7 +172,7 @@ func (p *proposer) stop(why error) {
 func (p *proposer) resend() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.sent, p.waited = 0, 0
+	p.sent, p.waited, p.patience = 0, 0, firstResendTicks
 	p.wake.ring()
 }
 
