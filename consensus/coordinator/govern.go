@@ -60,8 +60,8 @@ func (c *Coordinator) decide(ctx context.Context, reign *group.Reign, roster Ros
 		}
 	}
 	// Whoever waited for the voters should not then see the roles move.
-	for c.spread(ctx, plan.Voters) {
-		peer.Pause(ctx, 10*time.Millisecond)
+	for spreading := true; spreading; {
+		spreading = c.spread(ctx, plan.Voters) && peer.Pause(ctx, 10*time.Millisecond)
 	}
 	if sameMembers(plan, roster.reached()) {
 		return nil
