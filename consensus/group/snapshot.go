@@ -70,9 +70,20 @@ func (m moving) Write(p []byte) (int, error) {
 }
 
 func (g *Group) receiveSnapshot(ctx context.Context, from peer.ID, conn net.Conn) {
+	// It writes in the group's directory, so Run must not return before it does.
+	running := false
+	g.drive(func() {
+		running = true
+		g.wg.Add(1)
+	})
+	if !running {
+		return
+	}
+	defer g.wg.Done()
+	defer context.AfterFunc(g.life, func() { conn.Close() })()
 	if err := g.takeSnapshot(from, bufio.NewReader(moving{conn})); err == nil {
 		_, _ = moving{conn}.Write([]byte{1})
-	} else if ctx.Err() == nil {
+	} else if ctx.Err() == nil && g.life.Err() == nil {
 		slog.Warn("could not take a snapshot", "group", g.Name, "from", from, "why", err)
 	}
 }
@@ -170,6 +181,7 @@ func (g *Group) installSnapshot(ctx context.Context, snapshot *pb.Snapshot, hard
 			g.advance()
 		})
 		g.applied.fire()
+		g.checkpointed.fire() // a backup may be waiting for the draft that this replaced
 		close(installed)
 		return err
 	})
