@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"bigc/consensus/fault"
 	"bigc/consensus/group/grouptest"
 	"bigc/consensus/peer"
+	"bigc/consensus/state"
 	"bigc/consensus/trust"
 	"bigc/fs/client"
 	"bigc/fs/fstest"
@@ -98,6 +100,43 @@ func TestSurplusGoesOnlyAfterTheRestIsVerified(t *testing.T) {
 	r.awaitListed("/f", 2)
 	r.awaitReplicas(0, 20)
 	r.expect("/f", data)
+}
+
+func TestASurplusReplicaThatBecameTheLastIsKept(t *testing.T) {
+	r := start(t, 2, 0)
+	data := noise(1000)
+	r.put("/f", data, client.CreateOptions{})
+	r.down(1)
+	trim := namespace.Trim{Replica: r.blocks("/f")[0].Replica(), Keep: []peer.ID{1}, Drop: []peer.ID{2}}
+	applied := make(chan error, 1)
+	r.must(r.Groups[0].Submit(t.Context(), state.Encode(namespace.Command{Trim: &trim}), func(_ any, err error) { applied <- err }))
+	r.must(<-applied)
+	r.must(os.Remove(r.replicas(0)[0])) // and nobody knows yet
+	r.revive(1)
+	r.awaitListed("/f", 1, 2)
+	r.expect("/f", data)
+}
+
+func TestAStaleReplicaIsKeptWhileItsBlockIsMissing(t *testing.T) {
+	r := start(t, 2, 0)
+	r.put("/other", noise(10), client.CreateOptions{})
+	other := r.replicas(1)[0]
+	r.must(r.write("/f", noise(12*mib), client.CreateOptions{}, func() {
+		r.Kill(1)
+		r.Update(1, func(n *peer.Node) { n.Alive, n.Gateway = false, true }) // so that one replica will do
+	}))
+	r.must(r.fs.Delete(t.Context(), "/other"))
+	r.lose(0)
+	r.Update(1, func(n *peer.Node) { n.Alive, n.Gateway = true, false })
+	grouptest.Eventually(t, "the node has been swept", func() bool { return r.load(other) == nil })
+	r.must(r.write("/later", noise(10), client.CreateOptions{Replication: 1}, func() { r.Restart(1) }))
+	r.must(r.fs.Delete(t.Context(), "/later"))
+	grouptest.Eventually(t, "it has been swept again", func() bool {
+		return !slices.ContainsFunc(r.replicas(1), func(f string) bool { return filepath.Ext(f) == "" })
+	})
+	if left := r.replicas(1); len(left) != 1 {
+		t.Fatalf("the node holds %q, want its unfinished replica", left)
+	}
 }
 
 func TestAuditAfterARestart(t *testing.T) {

@@ -30,8 +30,10 @@ type NameNode struct {
 	// rescan asks for a look at every block.
 	rescan signal
 	// full holds the ids of nodes without room.
-	full   sync.Map
-	census lastCensus
+	full sync.Map
+	// trimmed has the time at which each surplus holding was condemned, until it is swept.
+	trimmed sync.Map
+	census  lastCensus
 }
 
 // Config is what a NameNode needs.
@@ -57,6 +59,7 @@ func New(c Config) *NameNode {
 func (n *NameNode) Run(ctx context.Context) {
 	n.Group.Lead(ctx, func(ctx context.Context, r *group.Reign) {
 		n.full.Clear()
+		n.trimmed.Clear()
 		var duties sync.WaitGroup
 		for _, duty := range []func(context.Context, *group.Reign){n.expireLeases, n.watchNodes, n.sweep, n.heal} {
 			duties.Go(func() { duty(ctx, r) })

@@ -120,7 +120,11 @@ func (m mending) trim(ctx context.Context, h placement.Health) error {
 		}
 	}
 	drop := slices.DeleteFunc(placement.IDs(h.Online), func(id peer.ID) bool { return slices.Contains(keep, id) })
-	return commit(ctx, m.reign, command{Trim: &namespace.Trim{Replica: h.Block.Replica(), Keep: keep, Drop: append(drop, h.Block.Corrupt...)}})
+	drop = append(drop, h.Block.Corrupt...)
+	for _, node := range drop {
+		m.trimmed.Store(holding{node, m.id}, time.Now())
+	}
+	return commit(ctx, m.reign, command{Trim: &namespace.Trim{Replica: h.Block.Replica(), Keep: keep, Drop: drop}})
 }
 
 // verify has a node read its replica through, and commits the verdict if it is news.

@@ -10,6 +10,7 @@ import (
 	"bigc/consensus/peer"
 	"bigc/fs/datanode"
 	"bigc/fs/namespace"
+	"bigc/fs/placement"
 )
 
 const (
@@ -17,7 +18,15 @@ const (
 	// sweepPause gathers deletes into batches, and keeps a busy log from waking the
 	// sweeper at every command.
 	sweepPause = 100 * time.Millisecond
+	// trimLife is how long the reading of the replicas that stay justifies the delete of a surplus one.
+	trimLife = 10 * time.Second
 )
+
+// holding is one node's replica of a block.
+type holding struct {
+	node  peer.ID
+	block namespace.BlockID
+}
 
 // sweep sends the committed deletes, to each node one batch at a time.
 func (n *NameNode) sweep(ctx context.Context, r *group.Reign) {
@@ -56,10 +65,20 @@ func (n *NameNode) sweep(ctx context.Context, r *group.Reign) {
 }
 
 func (n *NameNode) sweepNode(ctx context.Context, r *group.Reign, node peer.ID, serial uint64) error {
-	var batch []namespace.Replica
-	n.Group.View(func() { batch = n.Namespace.Garbage(node, sweepBatch) })
+	var batch, spared []namespace.Replica
+	order := datanode.DeleteOrder{Fence: r.Fence, Serial: serial}
+	n.Group.View(func() {
+		batch = n.Namespace.Garbage(node, sweepBatch)
+		for _, replica := range batch {
+			if n.dispensable(node, replica) {
+				order.Replicas = append(order.Replicas, replica)
+			} else {
+				spared = append(spared, replica)
+			}
+		}
+	})
+	// Even an empty order is sent, to overtake any earlier one that names what is now spared.
 	if !n.book.Removed(node) {
-		order := datanode.DeleteOrder{Fence: r.Fence, Serial: serial, Replicas: batch}
 		if _, err := ask(ctx, n.Transport, datanode.Delete, node, order, orderTimeout); err != nil {
 			return err
 		}
@@ -70,5 +89,24 @@ func (n *NameNode) sweepNode(ctx context.Context, r *group.Reign, node peer.ID, 
 	for _, replica := range batch {
 		n.review(replica.Block) // the node can take a new copy now
 	}
+	for _, replica := range spared {
+		n.suspect(replica.Block, node) // to be listed again, and perhaps trimmed again
+	}
 	return nil
+}
+
+// dispensable reports whether a condemned replica may still go. Its node may have been
+// away while the block's other replicas were lost. The caller holds the namespace still.
+func (n *NameNode) dispensable(node peer.ID, r namespace.Replica) bool {
+	trimmed, _ := n.trimmed.LoadAndDelete(holding{node, r.Block})
+	b, ok := n.Namespace.Block(r.Block)
+	if !ok || !b.Sealed() {
+		return true
+	}
+	online := len(placement.Assess(n.book, b).Online)
+	if r.Stamp < b.Stamp {
+		return online > 0 // it is never served, but may be all that a person can salvage
+	}
+	at, _ := trimmed.(time.Time)
+	return online >= b.Replication && time.Since(at) < trimLife
 }

@@ -64,7 +64,8 @@ func (ns *Namespace) discard(at state.Moment, op Discard) {
 	}
 }
 
-// Deleted records that a node no longer holds condemned replicas.
+// Deleted records that a node's condemned replicas are gone, or have been spared.
+// Either way no order to delete them is still on its way.
 type Deleted struct {
 	Node     peer.ID   `cbor:"1,keyasint,omitempty"`
 	Replicas []Replica `cbor:"2,keyasint,omitempty"`
