@@ -18,6 +18,7 @@ import (
 	"bigc/consensus/trust"
 	"bigc/fs/client"
 	"bigc/fs/fstest"
+	"bigc/fs/namenode"
 	"bigc/fs/namespace"
 )
 
@@ -238,6 +239,27 @@ func TestCloseRestoresTheMinimum(t *testing.T) {
 		t.Fatalf("the block lies on %v, want the two nodes that work", nodes)
 	}
 	r.expect("/f", data)
+}
+
+func TestCloseWaitsForANodeThatIsJoining(t *testing.T) {
+	r := start(t, 2, 0)
+	r.Update(1, func(n *peer.Node) { n.Alive, n.Gateway = false, true })
+	w, err := r.fs.Create(t.Context(), "/f", client.CreateOptions{})
+	r.must(err)
+	_, err = w.Write(noise(mib))
+	r.must(err)
+	r.Update(1, func(n *peer.Node) { n.Gateway = false }) // registered, and not yet heard by gossip
+	closed := make(chan error, 1)
+	go func() { closed <- w.Close() }()
+	var id namespace.BlockID
+	_, err = fmt.Sscanf(filepath.Base(r.replicas(0)[0]), "%d_", &id)
+	r.must(err)
+	grouptest.Eventually(t, "the NameNode has begun to close the file", func() bool {
+		b, err := namenode.Locate.Do(t.Context(), r.Groups[0], trust.System, id)
+		return err != nil || b.Sealed()
+	})
+	r.revive(1)
+	r.must(<-closed)
 }
 
 func TestCloseFailsBelowTheMinimum(t *testing.T) {

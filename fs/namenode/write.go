@@ -93,10 +93,26 @@ func (n *NameNode) complete(ctx context.Context, c group.Call, p Progress) ([]by
 		}
 	}
 	for _, b := range short {
-		if err := n.repair(ctx, c.Reign, job{block: b.ID, avoid: slices.Concat(p.Failed, p.Avoid)}); err != nil {
-			n.Log.Warn("could not copy a block for a closing file", "block", b.ID, "error", err)
+		if !n.topUp(ctx, c.Reign, job{block: b.ID, avoid: slices.Concat(p.Failed, p.Avoid)}, minimum) {
+			break
 		}
 	}
 	n.review(p.Last.Block)
 	return encode(c, command{Complete: &namespace.Complete{Last: p.Last, Minimum: minimum}}), nil
+}
+
+// topUp copies a block until it has the minimum of replicas, and reports whether it
+// has. A node counts towards the minimum a moment before it can take a copy, so this
+// keeps trying for a while.
+func (n *NameNode) topUp(ctx context.Context, r *group.Reign, j job, minimum int) bool {
+	for end := time.Now().Add(gossipLag); ; j.avoid = nil {
+		err := n.repair(ctx, r, j)
+		if b, ok := n.block(j.block); !ok || len(b.Nodes) >= minimum {
+			return true
+		}
+		if time.Now().After(end) || !peer.Pause(ctx, gossipLag/20) {
+			n.Log.Warn("could not copy a block for a closing file", "block", j.block, "error", err)
+			return false
+		}
+	}
 }
