@@ -34,10 +34,11 @@ func TestADamagedReplicaIsReplaced(t *testing.T) {
 	file := r.replicas(0)[0]
 	sound := r.load(file)
 	for name, damage := range map[string]func(){
-		"flipped":   func() { r.flipBit(file) },
-		"truncated": func() { r.must(os.Truncate(file, 5000)) },
-		"emptied":   func() { r.must(os.Truncate(file, 0)) },
-		"deleted":   func() { r.must(os.Remove(file)) },
+		"flipped":    func() { r.flipBit(file) },
+		"truncated":  func() { r.must(os.Truncate(file, 5000)) },
+		"emptied":    func() { r.must(os.Truncate(file, 0)) },
+		"deleted":    func() { r.must(os.Remove(file)) },
+		"unopenable": func() { r.must(errors.Join(os.Remove(file), os.Symlink(file, file))) },
 	} {
 		damage()
 		r.expect("/f", data)

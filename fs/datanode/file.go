@@ -129,10 +129,16 @@ func (f *file) scan(start, end int64, each func(*transfer.Packet) error) error {
 
 func (f *file) readAt(buf []byte, at int64) error {
 	_, err := f.os.ReadAt(buf, at)
-	if errors.Is(err, io.EOF) || errors.Is(err, syscall.EIO) {
-		return fault.Corrupt.Errorf("read the replica: %v", err)
+	return unreadable(err)
+}
+
+// unreadable blames a failure on the replica, unless the host was merely short of
+// something. File systems have many errors for a damaged disk.
+func unreadable(err error) error {
+	if err == nil || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM) {
+		return err
 	}
-	return err
+	return fault.Corrupt.Errorf("read the replica: %v", err)
 }
 
 func (f *file) close() { _ = f.os.Close() } // what must last has been synced

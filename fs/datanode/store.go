@@ -144,7 +144,7 @@ func (s *store) open(r namespace.Replica) (*file, error) {
 		return nil, fault.NotFound.Errorf("no replica of block %d with stamp %d", r.Block, r.Stamp)
 	}
 	if err != nil {
-		return nil, err
+		return nil, unreadable(err)
 	}
 	return adoptFile(f)
 }
