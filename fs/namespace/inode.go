@@ -68,16 +68,21 @@ func (n *inode) adopt(name string, child *inode) {
 	n.children.ReplaceOrInsert(child)
 }
 
-// walk visits n and all below it, until visit returns false.
-func (n *inode) walk(visit func(*inode) bool) bool {
-	more := visit(n)
-	if more && n.isDir() {
-		n.children.Ascend(func(c *inode) bool {
-			more = c.walk(visit)
-			return more
-		})
+// walk visits n and all below it, until visit returns false. It does not recurse,
+// because renames can make a tree deeper than any stack.
+func (n *inode) walk(visit func(*inode) bool) {
+	for todo := []*inode{n}; len(todo) > 0; {
+		n, todo = todo[len(todo)-1], todo[:len(todo)-1]
+		if !visit(n) {
+			return
+		}
+		if n.isDir() {
+			n.children.Descend(func(c *inode) bool {
+				todo = append(todo, c)
+				return true
+			})
+		}
 	}
-	return more
 }
 
 func (n *inode) path() string {

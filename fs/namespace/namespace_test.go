@@ -3,6 +3,7 @@ package namespace
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -122,6 +123,20 @@ func TestGroupsAndOwners(t *testing.T) {
 		if _, err := s.Open(*who, "/tmp/a"); (err == nil) != may {
 			t.Errorf("%s opens a file of mode 040: %v", who.User, err)
 		}
+	}
+}
+
+func TestATreeDeepenedByRenamesCanBeDeleted(t *testing.T) {
+	defer debug.SetMaxStack(debug.SetMaxStack(1 << 20))
+	s, chain := newScene(t), strings.Repeat("/x", 900)
+	s.do(alice, mkdir("/tmp/deep"))
+	for range 20 {
+		s.do(alice, mkdir("/tmp/new"+chain))
+		s.do(alice, move("/tmp/deep", "/tmp/new"+chain+"/x"))
+		s.do(alice, move("/tmp/new", "/tmp/deep"))
+	}
+	if s.do(alice, remove("/tmp/deep")); s.inodes.Len() != int(homesID) {
+		t.Fatalf("%d inodes are left", s.inodes.Len())
 	}
 }
 
