@@ -260,6 +260,11 @@ func (ns *Namespace) complete(at state.Moment, who trust.Caller, op Complete) er
 	}
 	ns.sealBlocks(file, keep, op.Last.Length)
 	delete(ns.leases, file.id)
+	if old := dir.child(l.Name); old != nil { // a private file stays private
+		a, was := file.attributes.Value(), old.attributes.Value()
+		a.Group, a.Mode = was.Group, a.Mode&was.Mode
+		ns.setAttributes(file, a)
+	}
 	ns.touch(at, file)
 	ns.link(at, dir, l.Name, file)
 	return nil

@@ -126,6 +126,18 @@ func TestGroupsAndOwners(t *testing.T) {
 	}
 }
 
+func TestReplacingAFileDoesNotOpenItUp(t *testing.T) {
+	s := newScene(t)
+	s.put(alice, "/tmp/a")
+	s.do(alice, Command{Chown: &Chown{Path: "/tmp/a", Group: "staff"}})
+	s.do(alice, chmod("/tmp/a", 0o660))
+	id := s.do(alice, Command{Create: &Create{Path: "/tmp/a", Overwrite: true}}).(Info).ID
+	s.do(alice, Command{Complete: &Complete{Last: Seal{File: id}}})
+	if info, err := s.Stat(alice, "/tmp/a"); err != nil || info.ID != id || info.Mode != 0o640 || info.Group != "staff" {
+		t.Fatalf("the new file is %+v: %v", info, err)
+	}
+}
+
 func TestATreeDeepenedByRenamesCanBeDeleted(t *testing.T) {
 	defer debug.SetMaxStack(debug.SetMaxStack(1 << 20))
 	s, chain := newScene(t), strings.Repeat("/x", 900)
