@@ -9,6 +9,9 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/alecthomas/kong"
 
 	"bigc/consensus/fault"
 	"bigc/node/api"
@@ -35,6 +38,29 @@ func (*FS) Help() string {
 
 Example:
     bigc fs put notes.txt /tmp/notes.txt`
+}
+
+// filePath is a path in the file system. An empty one, as from an unset shell variable,
+// is refused. So is one that is not UTF-8, which JSON would turn into another file's.
+type filePath string
+
+// Decode implements kong.MapperValue.
+func (p *filePath) Decode(ctx *kong.DecodeContext) error {
+	if err := (*verbatim)(p).Decode(ctx); err != nil {
+		return err
+	}
+	if *p == "" || !utf8.ValidString(string(*p)) {
+		return fmt.Errorf("%q is not a path: give one in UTF-8 that is not empty", *p)
+	}
+	return nil
+}
+
+func plain[T ~string](args []T) []string {
+	out := make([]string, len(args))
+	for i, arg := range args {
+		out[i] = string(arg)
+	}
+	return out
 }
 
 // eachPath goes on after a failure, as coreutils do, unless the cluster is at fault.
@@ -80,10 +106,10 @@ func walkFiles(ctx context.Context, env *Env, req api.FSListRequest, recursive b
 // FSLs lists files.
 type FSLs struct {
 	Report
-	Paths     []string `arg:"" default:"/" name:"path" sep:"none" help:"Directories or files. Default: /"`
-	Recursive bool     `short:"R" help:"List subdirectories too."`
-	Directory bool     `short:"d" help:"Show a directory itself, not its entries."`
-	Long      bool     `short:"l" hidden:"" help:"The listing is always long."`
+	Paths     []filePath `arg:"" default:"/" name:"path" sep:"none" help:"Directories or files. Default: /"`
+	Recursive bool       `short:"R" help:"List subdirectories too."`
+	Directory bool       `short:"d" help:"Show a directory itself, not its entries."`
+	Long      bool       `short:"l" hidden:"" help:"The listing is always long."`
 }
 
 // Help is shown by --help.
@@ -98,7 +124,7 @@ func (c *FSLs) Run(ctx context.Context, env *Env) error {
 		entries = append(entries, info)
 		return nil
 	}
-	err := eachPath(c.Paths, func(p string) error {
+	err := eachPath(plain(c.Paths), func(p string) error {
 		if !c.Directory {
 			return walkFiles(ctx, env, api.FSListRequest{Path: p}, c.Recursive, add)
 		}
@@ -136,8 +162,8 @@ func modeLetters(info api.FileInfo) string {
 
 // FSMkdir makes directories.
 type FSMkdir struct {
-	Paths   []string `arg:"" name:"path" sep:"none" help:"The directories. Missing parents are made too."`
-	Parents bool     `short:"p" help:"Accept a directory that exists."`
+	Paths   []filePath `arg:"" name:"path" sep:"none" help:"The directories. Missing parents are made too."`
+	Parents bool       `short:"p" help:"Accept a directory that exists."`
 }
 
 // Help is shown by --help.
@@ -145,7 +171,7 @@ func (*FSMkdir) Help() string { return "Example:\n    bigc fs mkdir -p /data/log
 
 // Run implements the command.
 func (c *FSMkdir) Run(ctx context.Context, env *Env) error {
-	return eachPath(c.Paths, func(p string) error {
+	return eachPath(plain(c.Paths), func(p string) error {
 		_, err := api.FSMkdir.Call(ctx, env.Client, api.FSMkdirRequest{Path: p, ExistOK: c.Parents})
 		return err
 	})
@@ -153,8 +179,8 @@ func (c *FSMkdir) Run(ctx context.Context, env *Env) error {
 
 // FSMv moves files.
 type FSMv struct {
-	Paths []string `arg:"" name:"path" sep:"none" help:"SOURCE... DEST"`
-	Force bool     `short:"f" help:"Replace a file that exists."`
+	Paths []filePath `arg:"" name:"path" sep:"none" help:"SOURCE... DEST"`
+	Force bool       `short:"f" help:"Replace a file that exists."`
 }
 
 // Help is shown by --help.
@@ -164,7 +190,7 @@ func (*FSMv) Help() string {
 
 // Run implements the command.
 func (c *FSMv) Run(ctx context.Context, env *Env) error {
-	sources, dest := c.Paths[:len(c.Paths)-1], c.Paths[len(c.Paths)-1]
+	sources, dest := sourcesAndDest(c.Paths)
 	if len(sources) == 0 {
 		return fault.Invalid.Errorf("name a source and a destination: bigc fs mv SOURCE... DEST")
 	}
@@ -185,6 +211,10 @@ func (c *FSMv) Run(ctx context.Context, env *Env) error {
 	})
 }
 
+func sourcesAndDest[T ~string](args []T) (sources []string, dest string) {
+	return plain(args[:len(args)-1]), string(args[len(args)-1])
+}
+
 // meansDirectory reports whether dest can only be meant as a directory.
 func meansDirectory(sources []string, dest string) bool {
 	return len(sources) > 1 || strings.HasSuffix(dest, "/") || path.Base(dest) == "."
@@ -199,9 +229,9 @@ func suggestForce(err error) error {
 
 // FSRm deletes files.
 type FSRm struct {
-	Paths     []string `arg:"" name:"path" sep:"none" help:"Files or empty directories."`
-	Recursive bool     `short:"r" help:"Delete directories with all that they hold."`
-	Force     bool     `short:"f" help:"Ignore paths that do not exist."`
+	Paths     []filePath `arg:"" name:"path" sep:"none" help:"Files or empty directories."`
+	Recursive bool       `short:"r" help:"Delete directories with all that they hold."`
+	Force     bool       `short:"f" help:"Ignore paths that do not exist."`
 }
 
 // Help is shown by --help.
@@ -211,7 +241,7 @@ func (*FSRm) Help() string {
 
 // Run implements the command.
 func (c *FSRm) Run(ctx context.Context, env *Env) error {
-	return eachPath(c.Paths, func(p string) error {
+	return eachPath(plain(c.Paths), func(p string) error {
 		if name := path.Base(p); p != "" && (name == "." || name == "..") {
 			return fault.Invalid.Errorf("%s: give the directory's own name to delete it", p)
 		}
@@ -228,12 +258,12 @@ func (c *FSRm) Run(ctx context.Context, env *Env) error {
 
 // FSTargets are the paths whose attributes a command sets.
 type FSTargets struct {
-	Paths     []string `arg:"" name:"path" sep:"none" help:"Files or directories."`
-	Recursive bool     `short:"R" help:"Also all that is below them."`
+	Paths     []filePath `arg:"" name:"path" sep:"none" help:"Files or directories."`
+	Recursive bool       `short:"R" help:"Also all that is below them."`
 }
 
 func (t FSTargets) each(ctx context.Context, env *Env, set func(path string) error) error {
-	return eachPath(t.Paths, func(p string) error {
+	return eachPath(plain(t.Paths), func(p string) error {
 		if err := set(p); err != nil || !t.Recursive {
 			return err
 		}

@@ -18,8 +18,8 @@ import (
 // FSCheck reports on replicas.
 type FSCheck struct {
 	Report
-	Path   string `arg:"" default:"/" help:"A file or directory. Default: /"`
-	Blocks bool   `help:"Show where every block lies, by rack, and not only those in trouble."`
+	Path   filePath `arg:"" default:"/" help:"A file or directory. Default: /"`
+	Blocks bool     `help:"Show where every block lies, by rack, and not only those in trouble."`
 }
 
 // Help is shown by --help.
@@ -44,7 +44,7 @@ type FSHealth struct {
 // Run implements the command.
 func (c *FSCheck) Run(ctx context.Context, env *Env) error {
 	health := FSHealth{Files: []api.FileInfo{}}
-	err := walkFiles(ctx, env, api.FSListRequest{Path: c.Path, Blocks: true}, true, func(info api.FileInfo) error {
+	err := walkFiles(ctx, env, api.FSListRequest{Path: string(c.Path), Blocks: true}, true, func(info api.FileInfo) error {
 		if !info.Dir {
 			health.add(info)
 		}

@@ -19,10 +19,10 @@ import (
 
 // FSPut stores local files.
 type FSPut struct {
-	Paths       []string `arg:"" name:"path" sep:"none" help:"LOCAL... DEST. A LOCAL of - is stdin."`
-	Force       bool     `short:"f" help:"Replace a file that exists."`
-	BlockSize   Size     `default:"128M" placeholder:"SIZE" help:"From 4K to 2G. Default: ${default}."`
-	Replication int      `default:"3" placeholder:"N" help:"Copies of each block. Default: ${default}."`
+	Paths       []verbatim `arg:"" name:"path" sep:"none" help:"LOCAL... DEST. A LOCAL of - is stdin."`
+	Force       bool       `short:"f" help:"Replace a file that exists."`
+	BlockSize   Size       `default:"128M" placeholder:"SIZE" help:"From 4K to 2G. Default: ${default}."`
+	Replication int        `default:"3" placeholder:"N" help:"Copies of each block. Default: ${default}."`
 }
 
 // Help is shown by --help.
@@ -37,7 +37,7 @@ Examples:
 
 // Run implements the command.
 func (c *FSPut) Run(ctx context.Context, env *Env) error {
-	sources, dest := c.Paths[:len(c.Paths)-1], c.Paths[len(c.Paths)-1]
+	sources, dest := sourcesAndDest(c.Paths)
 	if len(sources) == 0 || dest == "" {
 		return fault.Invalid.Errorf("name a source and a destination: bigc fs put LOCAL... DEST")
 	}
@@ -107,8 +107,8 @@ func copyEach(ctx context.Context, sources []string, copyOne func(source string)
 
 // FSGet fetches files.
 type FSGet struct {
-	Paths []string `arg:"" name:"path" sep:"none" help:"SOURCE... LOCAL. With one path, LOCAL is the current directory; - is stdout."`
-	Force bool     `short:"f" help:"Replace a local file that exists."`
+	Paths []verbatim `arg:"" name:"path" sep:"none" help:"SOURCE... LOCAL. With one path, LOCAL is the current directory; - is stdout."`
+	Force bool       `short:"f" help:"Replace a local file that exists."`
 }
 
 // Help is shown by --help.
@@ -122,12 +122,12 @@ Example:
 
 // Run implements the command.
 func (c *FSGet) Run(ctx context.Context, env *Env) error {
-	sources, dest := c.Paths, "."
-	if last := len(c.Paths) - 1; last > 0 {
-		sources, dest = c.Paths[:last], c.Paths[last]
+	sources, dest := plain(c.Paths), "."
+	if len(sources) > 1 {
+		sources, dest = sourcesAndDest(sources)
 	}
 	if dest == "-" {
-		return (&FSCat{sources}).Run(ctx, env)
+		return (&FSCat{c.Paths[:len(sources)]}).Run(ctx, env)
 	}
 	into := isLocalDir(dest)
 	if !into && meansDirectory(sources, dest) {
@@ -183,7 +183,7 @@ func (c *FSGet) mayWrite(local string) error {
 
 // FSCat writes files to stdout.
 type FSCat struct {
-	Paths []string `arg:"" name:"path" sep:"none" help:"The files, in order."`
+	Paths []verbatim `arg:"" name:"path" sep:"none" help:"The files, in order."`
 }
 
 // Help is shown by --help.
@@ -191,5 +191,5 @@ func (*FSCat) Help() string { return "Example:\n    bigc fs cat /data/logs/acces
 
 // Run implements the command.
 func (c *FSCat) Run(ctx context.Context, env *Env) error {
-	return eachPath(c.Paths, func(p string) error { return env.Client.Get(ctx, p, env.Stdout) })
+	return eachPath(plain(c.Paths), func(p string) error { return env.Client.Get(ctx, p, env.Stdout) })
 }

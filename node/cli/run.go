@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 
@@ -20,8 +19,8 @@ import (
 // Run runs a job and waits for it.
 type Run struct {
 	Count   *int      `xor:"tasks" placeholder:"N" help:"Run N tasks, with BIGC_TASK_INDEX from 0."`
-	Input   jobPath   `xor:"tasks" placeholder:"PATH" help:"Run a task for each block of this file, or of this directory's files, with its lines on stdin."`
-	Output  jobPath   `placeholder:"DIR" help:"Store each task's stdout in this new directory."`
+	Input   filePath  `xor:"tasks" placeholder:"PATH" help:"Run a task for each block of this file, or of this directory's files, with its lines on stdin."`
+	Output  filePath  `placeholder:"DIR" help:"Store each task's stdout in this new directory."`
 	CPUs    float64   `name:"cpus" default:"1" placeholder:"N" help:"CPUs to reserve for each task. Default: 1."`
 	Mem     Size      `default:"128M" placeholder:"SIZE" help:"Memory to reserve for each task. Default: 128M."`
 	Command arguments `arg:"" passthrough:"partial" help:"The program and its arguments, which no shell reads."`
@@ -141,21 +140,6 @@ func (a *arguments) Decode(ctx *kong.DecodeContext) error {
 	}
 	if len(*a) > 0 && string((*a)[0]) == "--" {
 		*a = (*a)[1:]
-	}
-	return nil
-}
-
-// jobPath is a path in the file system. An empty one is refused, since an unset
-// shell variable would otherwise run a different job.
-type jobPath string
-
-// Decode implements kong.MapperValue.
-func (p *jobPath) Decode(ctx *kong.DecodeContext) error {
-	if err := (*verbatim)(p).Decode(ctx); err != nil {
-		return err
-	}
-	if *p == "" || !utf8.ValidString(string(*p)) {
-		return fmt.Errorf("%q is not a path", *p)
 	}
 	return nil
 }

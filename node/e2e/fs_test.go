@@ -218,6 +218,18 @@ func TestFileCommands(t *testing.T) {
 		}
 	})
 
+	t.Run("names that are not UTF-8", func(t *testing.T) {
+		n.Run("fs", "put", local, "/odd/\uFFFD")
+		for _, args := range [][]string{{"rm", "/odd/\xff"}, {"cat", "/odd/\xff"}, {"put", "-f", local, "/odd/\xff"}} {
+			WantRefusal(t, n.Try(append([]string{"fs"}, args...)...), "UTF-8")
+		}
+		latin1 := filepath.Join(dir, "caf\xe9")
+		n.Run("fs", "get", "/odd/\uFFFD", latin1)
+		_, err := os.Stat(latin1)
+		Check(t, err)
+		n.Run("fs", "put", latin1, "/odd/cafe")
+	})
+
 	t.Run("a second user", func(t *testing.T) {
 		as := func(user string, args ...string) Result {
 			return n.Try(append([]string{"--as", user, "fs"}, args...)...)
