@@ -66,7 +66,7 @@ func NewClient(o Options) (*Client, error) {
 	if strings.Contains(o.Addr, "/") {
 		return nil, fault.Invalid.Errorf("%q is not an address: give a host, or host:port", o.Addr)
 	}
-	c := &Client{addrs: []string{o.Addr}, header: http.Header{}}
+	c := &Client{addrs: []string{o.Addr}, header: http.Header{"Te": {"trailers"}}}
 	for name, value := range map[string]string{UserHeader: o.User, LoginHeader: o.Login} {
 		if value != "" {
 			c.header.Set(name, url.PathEscape(value))

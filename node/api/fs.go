@@ -136,7 +136,7 @@ const (
 	// ChecksumTrailer has the CRC32C of the whole body, as eight hex digits.
 	ChecksumTrailer = "Bigc-Crc32c"
 	// ErrorTrailer takes its place when a read fails midway. It has the error's JSON,
-	// escaped as in a query.
+	// escaped as in a query. A client that did not send "TE: trailers" is cut off instead.
 	ErrorTrailer = "Bigc-Error"
 )
 
@@ -150,7 +150,11 @@ func (c Checksum) String() string { return fmt.Sprintf("%08x", c.Sum32()) }
 
 // Verify compares the sum with the sender's.
 func (c Checksum) Verify(trailer http.Header) error {
-	if sent := trailer.Get(ChecksumTrailer); sent != c.String() {
+	sent := trailer.Get(ChecksumTrailer)
+	if sent == "" {
+		return fault.Invalid.Errorf("the data ended without a %s trailer: send its CRC32C in one, as `bigc fs put` does", ChecksumTrailer)
+	}
+	if sent != c.String() {
 		return fault.Corrupt.Errorf("the data was damaged on its way (its CRC32C is %s, and the %s trailer says %.8q): try again", c, ChecksumTrailer, sent)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -264,18 +265,33 @@ func TestFileCommands(t *testing.T) {
 		}
 		Eventually(t, "its replica is deleted", func() bool { return !unfinished() })
 
-		for _, trailer := range []http.Header{nil, {api.ChecksumTrailer: {"00000000"}}} {
+		for want, trailer := range map[fault.Kind]http.Header{fault.Invalid: nil, fault.Corrupt: {api.ChecksumTrailer: {"00000000"}}} {
 			resp, err := n.Client().Stream(t.Context(), http.MethodPut, api.FSData, url.Values{"path": {"/cut/file"}}, strings.NewReader("x"), trailer)
 			if err == nil {
 				resp.Body.Close()
 			}
-			if !errors.Is(err, fault.Corrupt) {
+			if !errors.Is(err, want) {
 				t.Fatalf("with the trailer %v: %v", trailer, err)
 			}
 		}
 		if got := listed("/cut"); len(got) > 0 {
 			t.Fatalf("%q was left behind", got)
 		}
+	})
+
+	t.Run("a read that fails midway", func(t *testing.T) {
+		path := ledgerOfFiles{}.put(t, n, 2<<20, func() {}, "--block-size", "1M")
+		defer n.Run("fs", "rm", path)
+		last := JSON[cli.FSHealth](t, n.Run("fs", "fsck", "--json", path)).Files[0].Blocks[1].ID
+		replica, _ := filepath.Glob(fmt.Sprint(n.Dir, "/blocks/*/", last, "_*"))
+		Check(t, os.Remove(replica[0]))
+		resp, err := http.Get("http://" + net.JoinHostPort(n.Addr, fmt.Sprint(api.Port)) + api.FSData + "?path=" + path)
+		Check(t, err)
+		defer resp.Body.Close()
+		if got, err := io.ReadAll(resp.Body); err == nil {
+			t.Fatalf("a plain HTTP client took %d bytes for the whole file", len(got))
+		}
+		WantRefusal(t, n.Try("fs", "get", path, dir), path, "block 1")
 	})
 
 	t.Run("the open port demands a token", func(t *testing.T) {

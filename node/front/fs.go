@@ -11,6 +11,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/peer"
@@ -160,8 +161,8 @@ func (d fileDoor) get(w http.ResponseWriter, r *http.Request, caller trust.Calle
 	switch {
 	case err == nil:
 		w.Header().Set(api.ChecksumTrailer, sum.String())
-	case n == 0:
-		return err
+	case n == 0 || !strings.Contains(r.Header.Get("TE"), "trailers"):
+		return err // which cuts the connection, or curl would take the part for the whole
 	default:
 		text, _ := json.Marshal(fault.Flatten(err))
 		w.Header().Set(api.ErrorTrailer, url.QueryEscape(string(text)))
