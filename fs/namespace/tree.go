@@ -66,7 +66,9 @@ func (ns *Namespace) rename(at state.Moment, who trust.Caller, op Rename) error 
 		return err
 	case len(missing) > 1:
 		return fail(path.Dir(op.To), fault.NotFound)
-	case len(missing) == 0 && (dir == n || dir == ns.root):
+	case len(missing) == 0 && dir == n:
+		return fault.Invalid.Errorf("%s cannot be moved onto itself", op.From)
+	case len(missing) == 0 && dir == ns.root:
 		return fail(op.To, fault.Exists)
 	case len(missing) == 0:
 		dir = dir.parent
@@ -113,6 +115,9 @@ type Delete struct {
 func (ns *Namespace) delete(at state.Moment, who trust.Caller, op Delete) error {
 	n, err := ns.find(who, op.Path)
 	if err != nil {
+		return err
+	}
+	if err := n.permitUnlink(who); err != nil {
 		return err
 	}
 	if n.hasChildren() && !op.Recursive {

@@ -173,6 +173,9 @@ func (*FSMkdir) Help() string { return "Example:\n    bigc fs mkdir -p /data/log
 func (c *FSMkdir) Run(ctx context.Context, env *Env) error {
 	return eachPath(plain(c.Paths), func(p string) error {
 		_, err := api.FSMkdir.Call(ctx, env.Client, api.FSMkdirRequest{Path: p, ExistOK: c.Parents})
+		if !c.Parents {
+			return advise(err, fault.Exists, "use -p to accept a directory that does")
+		}
 		return err
 	})
 }
@@ -220,9 +223,12 @@ func meansDirectory(sources []string, dest string) bool {
 	return len(sources) > 1 || strings.HasSuffix(dest, "/") || path.Base(dest) == "."
 }
 
-func suggestForce(err error) error {
-	if errors.Is(err, fault.Exists) {
-		return fmt.Errorf("%w: use -f to replace it", err)
+func suggestForce(err error) error { return advise(err, fault.Exists, "use -f to replace it") }
+
+// advise adds the next step to an error of the given kind.
+func advise(err error, kind fault.Kind, step string) error {
+	if errors.Is(err, kind) {
+		return fmt.Errorf("%w: %s", err, step)
 	}
 	return err
 }
@@ -242,17 +248,14 @@ func (*FSRm) Help() string {
 // Run implements the command.
 func (c *FSRm) Run(ctx context.Context, env *Env) error {
 	return eachPath(plain(c.Paths), func(p string) error {
-		if name := path.Base(p); p != "" && (name == "." || name == "..") {
+		if name := path.Base(p); name == "." || name == ".." {
 			return fault.Invalid.Errorf("%s: give the directory's own name to delete it", p)
 		}
 		_, err := api.FSDelete.Call(ctx, env.Client, api.FSDeleteRequest{Path: p, Recursive: c.Recursive})
-		switch {
-		case errors.Is(err, fault.NotFound) && c.Force:
+		if errors.Is(err, fault.NotFound) && c.Force {
 			return nil
-		case errors.Is(err, fault.NotEmpty):
-			return fmt.Errorf("%w: use -r to delete all that it holds", err)
 		}
-		return err
+		return advise(err, fault.NotEmpty, "use -r to delete all that it holds")
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -51,7 +52,7 @@ func (c *FSPut) Run(ctx context.Context, env *Env) error {
 	return copyEach(ctx, sources, func(source string) error {
 		to := api.FSPut{Path: dest, Overwrite: c.Force, BlockSize: int64(c.BlockSize), Replication: c.Replication}
 		if source == "-" {
-			return env.Client.Put(ctx, to, env.Stdin)
+			return advise(env.Client.Put(ctx, to, env.Stdin), fault.IsDirectory, "stdin has no name, so add one to the path")
 		}
 		if to.Name = filepath.Base(source); into {
 			to.Path, to.Name = path.Join(dest, to.Name), ""
@@ -157,7 +158,7 @@ func (c *FSGet) fetch(ctx context.Context, env *Env, source, local string) error
 			return err
 		}
 	}
-	if err := env.Client.Get(ctx, source, file); err != nil {
+	if err := download(ctx, env, source, file); err != nil {
 		return err
 	}
 	if err := errors.Join(file.Sync(), c.mayWrite(local)); err != nil {
@@ -191,5 +192,9 @@ func (*FSCat) Help() string { return "Example:\n    bigc fs cat /data/logs/acces
 
 // Run implements the command.
 func (c *FSCat) Run(ctx context.Context, env *Env) error {
-	return eachPath(plain(c.Paths), func(p string) error { return env.Client.Get(ctx, p, env.Stdout) })
+	return eachPath(plain(c.Paths), func(p string) error { return download(ctx, env, p, env.Stdout) })
+}
+
+func download(ctx context.Context, env *Env, source string, to io.Writer) error {
+	return advise(env.Client.Get(ctx, source, to), fault.IsDirectory, "name the files in it, which `bigc fs ls` shows")
 }
