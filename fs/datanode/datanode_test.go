@@ -251,3 +251,19 @@ func FuzzReplicaFile(f *testing.F) {
 		}
 	})
 }
+
+func TestAReplicaThatFailedToSyncIsNotResumed(t *testing.T) {
+	r := start(t)
+	s, err := openStore(t.TempDir(), r.config.Space)
+	r.must(err)
+	d, err := s.create(replicaOf(1, 1), transfer.DefaultChecksum)
+	r.must(err)
+	r.must(d.add(packet(0, "text")))
+	if d.close(); d.finish(4) == nil {
+		t.Fatal("a closed file was synced")
+	}
+	req := r.request(1, 1)
+	req.NewStamp, req.Acked, req.Sent = 2, 4, 4
+	_, err = s.resume(req)
+	r.want(fault.NotFound, err)
+}

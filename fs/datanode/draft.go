@@ -1,6 +1,7 @@
 package datanode
 
 import (
+	"errors"
 	"os"
 
 	"bigc/consensus/fault"
@@ -90,12 +91,23 @@ func (d *draft) add(p *transfer.Packet) error {
 	if err := d.store.checkRoom(); err != nil {
 		return err
 	}
-	return writeBack(d.os)
+	return d.flush(writeBack)
+}
+
+// flush writes to disk by the given means. The kernel reports a lost write only once,
+// so after a failure no later pipeline may resume the replica and sync it "again".
+func (d *draft) flush(how func(*os.File) error) error {
+	err := how(d.os)
+	if err != nil && d.entry.stage == writing {
+		d.entry.stage = stranded
+		return errors.Join(err, d.store.enter(d.entry))
+	}
+	return err
 }
 
 // sync puts what has been written so far on disk.
 func (d *draft) sync() error {
-	if err := d.os.Sync(); err != nil {
+	if err := d.flush((*os.File).Sync); err != nil {
 		return err
 	}
 	return syncDir(d.store.folder(d.entry.Block))
@@ -106,7 +118,7 @@ func (d *draft) finish(length int64) error {
 	if d.length != length {
 		return fault.Invalid.Errorf("block %d ends at byte %d, but %d arrived", d.entry.Block, length, d.length)
 	}
-	if err := d.os.Sync(); err != nil {
+	if err := d.flush((*os.File).Sync); err != nil {
 		return err
 	}
 	if err := d.move(entry{d.entry.Replica, finished}); err != nil {

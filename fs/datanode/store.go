@@ -46,8 +46,8 @@ type stage uint8
 
 const (
 	finished stage = iota
-	// stranded was being written when the process last stopped. Nothing says that
-	// its bytes reached the disk, so no pipeline may build on it.
+	// stranded was being written when the process last stopped, or a sync failed. Nothing
+	// says that its bytes reached the disk, so no pipeline may build on it.
 	stranded
 	writing
 	copying
