@@ -8,9 +8,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/signal"
 	"path"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -45,6 +47,7 @@ func (c *FSPut) Run(ctx context.Context, env *Env) error {
 	if c.BlockSize < 1 || c.Replication < 1 {
 		return fault.Invalid.Errorf("--block-size and --replication must be above 0")
 	}
+	dieOnInterrupt() // the node throws away a file whose connection is cut
 	into := meansDirectory(sources, dest)
 	if into && slices.Contains(sources, "-") {
 		return fault.Invalid.Errorf("stdin has no name: give it a whole path, as in `bigc fs put - /data/name`")
@@ -68,6 +71,11 @@ func (c *FSPut) Run(ctx context.Context, env *Env) error {
 		return env.Client.Put(ctx, to, file)
 	})
 }
+
+// dieOnInterrupt is for a command with nothing to clean up that may block on a pipe or a
+// terminal, where no context reaches. Ctrl-C also ends whatever feeds the pipe, and a
+// command that lingered could take that for the end of its input.
+func dieOnInterrupt() { signal.Reset(os.Interrupt, syscall.SIGTERM) }
 
 func isLocalDir(name string) bool {
 	info, err := os.Stat(name)
@@ -192,6 +200,7 @@ func (*FSCat) Help() string { return "Example:\n    bigc fs cat /data/logs/acces
 
 // Run implements the command.
 func (c *FSCat) Run(ctx context.Context, env *Env) error {
+	dieOnInterrupt()
 	return eachPath(plain(c.Paths), func(p string) error { return download(ctx, env, p, env.Stdout) })
 }
 

@@ -165,6 +165,7 @@ func (d znodeData) read(env *Env) ([]byte, error) {
 	if d != "-" {
 		return []byte(d), nil
 	}
+	dieOnInterrupt()
 	data, err := io.ReadAll(io.LimitReader(env.Stdin, znode.MaxSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("read the data from stdin: %w", err)

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"bigc/consensus/fault"
@@ -276,6 +277,19 @@ func TestFileCommands(t *testing.T) {
 		}
 		if got := listed("/cut"); len(got) > 0 {
 			t.Fatalf("%q was left behind", got)
+		}
+	})
+
+	t.Run("an interrupt while the output is stalled", func(t *testing.T) {
+		path := ledgerOfFiles{}.put(t, n, 2<<20, func() {})
+		defer n.Run("fs", "rm", path)
+		cmd := n.Command("fs", "cat", path)
+		stdout, err := cmd.StdoutPipe()
+		Check(t, errors.Join(err, cmd.Start()))
+		_, err = stdout.Read(make([]byte, 1))
+		Check(t, errors.Join(err, cmd.Process.Signal(syscall.SIGTERM)))
+		if err := cmd.Wait(); cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGTERM {
+			t.Fatalf("cat ended with %v", err)
 		}
 	})
 
