@@ -271,6 +271,16 @@ func TestInputAndOutput(t *testing.T) {
 	if r := w.result(); r.Status != 1 || !strings.Contains(r.Stderr, "replaced") || len(w.arrivals(1)) != 1 {
 		t.Errorf("with its input replaced, a job gave %+v", r)
 	}
+
+	// A part that was committed is gone by the time the last one is.
+	w = startJob(t, n, "[ $BIGC_TASK_INDEX = 0 ] || { arrive; gate; }", "--count=2", "--output=/gapped", "--cpus=4")
+	w.arrivals(1)
+	n.Run("fs", "rm", "/gapped/part-00000")
+	w.openGate()
+	WantRefusal(t, w.result(), "/gapped/part-00000", "removed")
+	if names := namesIn(t, n, "/gapped"); !slices.Equal(names, []string{"part-00001"}) {
+		t.Errorf("an output that lacks a part holds %v", names)
+	}
 	awaitTidy(t, n)
 }
 

@@ -112,9 +112,12 @@ func (j *Job) Task(a Attempt) task.Spec {
 		t.Env = append(t.Env, "BIGC_INPUT_FILE="+t.Input.File.Path)
 	}
 	if s.Output != "" {
-		// All names have one width, so that they sort in the order of the input.
-		part := fmt.Sprintf("part-%0*d", max(5, len(strconv.Itoa(s.Count-1))), a.Index)
-		t.Output = &task.Output{Drafts: s.Drafts, Final: path.Join(s.Output, part)}
+		t.Output = &task.Output{Drafts: s.Drafts, Final: path.Join(s.Output, s.Part(a.Index))}
 	}
 	return t
+}
+
+// Part names a task's file in Output. All names have one width, so that they sort in the order of the input.
+func (s *Spec) Part(index int) string {
+	return fmt.Sprintf("part-%0*d", max(5, len(strconv.Itoa(s.Count-1))), index)
 }

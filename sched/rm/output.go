@@ -11,6 +11,7 @@ import (
 	"bigc/consensus/fault"
 	"bigc/consensus/peer"
 	"bigc/fs/client"
+	"bigc/fs/namespace"
 	"bigc/sched/job"
 	"bigc/sched/task"
 )
@@ -57,11 +58,36 @@ func sealOutput(ctx context.Context, files *client.FS, spec *job.Spec, verdict j
 	if err := ignore(files.DeleteAll(ctx, spec.Drafts), fault.NotFound); err != nil || verdict != job.Succeeded {
 		return err
 	}
+	if err := checkParts(ctx, files, spec); err != nil {
+		return err
+	}
 	marker, err := files.Create(ctx, path.Join(spec.Output, "_SUCCESS"), client.CreateOptions{})
 	if err == nil {
 		err = marker.Close()
 	}
 	return ignore(err, fault.Exists)
+}
+
+// checkParts makes sure of what _SUCCESS will say. The RM's count is not enough: a part
+// can be deleted, and a restore can take the namespace further back than the jobs.
+func checkParts(ctx context.Context, files *client.FS, spec *job.Spec) error {
+	found := 0
+	for req, more := (namespace.List{Path: spec.Output}), true; more; {
+		page, err := files.ListPage(ctx, req)
+		if err != nil {
+			return err
+		}
+		for _, entry := range page.Entries {
+			if req.After = entry.Name; !entry.Dir && entry.Name == spec.Part(found) {
+				found++
+			}
+		}
+		more = page.More
+	}
+	if found < spec.Count {
+		return fault.NotFound.Errorf("%s was removed while the job ran: run the job again", path.Join(spec.Output, spec.Part(found)))
+	}
+	return nil
 }
 
 func ignore(err error, kind fault.Kind) error {
