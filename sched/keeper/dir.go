@@ -47,11 +47,13 @@ func under(dir string, id task.AttemptID) string {
 }
 
 // Attempts returns those that have an entry in dir.
-func Attempts(dir string) (ids []task.AttemptID, err error) {
+func Attempts(dir string) ([]task.AttemptID, error) { return numbered[task.AttemptID](dir) }
+
+func numbered[ID task.AttemptID | int](dir string) (ids []ID, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, e := range entries {
 		if id, err := strconv.ParseUint(e.Name(), 10, 64); err == nil {
-			ids = append(ids, task.AttemptID(id))
+			ids = append(ids, ID(id))
 		}
 	}
 	return ids, err

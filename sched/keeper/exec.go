@@ -1,12 +1,10 @@
 package keeper
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -90,20 +88,4 @@ func (e *commandError) status() int {
 		return 127
 	}
 	return 126
-}
-
-// killStrays kills what descends from the tasks of dir and has no keeper to end
-// it. A recorded pid may be another's by now, so it goes by the environment.
-func killStrays(dir Dir) {
-	mark := []byte("\x00" + sandboxVariable + dir.sandboxes() + "/")
-	entries, _ := os.ReadDir("/proc")
-	for _, e := range entries {
-		pid, err := strconv.Atoi(e.Name())
-		if err != nil {
-			continue
-		}
-		if env, _ := os.ReadFile("/proc/" + e.Name() + "/environ"); bytes.Contains(append([]byte{0}, env...), mark) {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
-	}
 }

@@ -42,6 +42,9 @@ type keeper struct {
 	running  map[task.AttemptID]*process
 	children map[int]*process // those not yet reaped, by pid
 	quitting bool
+	// Since killOrphans last ran: whether a child has died, and the sessions of those that were tasks.
+	orphaned      bool
+	endedSessions map[int]bool
 
 	events   chan func()
 	sweepers chan struct{} // has an element for each sandbox that is being removed
@@ -61,7 +64,7 @@ func Main(dir Dir) error {
 		return err
 	}
 	k := &keeper{
-		dir: dir, running: map[task.AttemptID]*process{}, children: map[int]*process{},
+		dir: dir, running: map[task.AttemptID]*process{}, children: map[int]*process{}, endedSessions: map[int]bool{},
 		events: make(chan func(), 64), sweepers: make(chan struct{}, 16),
 	}
 	if err := k.open(); err != nil {
@@ -69,9 +72,7 @@ func Main(dir Dir) error {
 	}
 	k.attach(first)
 	k.run()
-	if k.quitting {
-		killStrays(dir)
-	}
+	k.killDescendants()
 	for range cap(k.sweepers) {
 		k.sweepers <- struct{}{}
 	}
@@ -156,6 +157,9 @@ func (k *keeper) run() {
 			k.quit()
 		case <-tick:
 			k.sync()
+			if k.orphaned { // not at every exit, since it reads all of /proc
+				k.killOrphans()
+			}
 			if k.evicted() {
 				k.quit()
 			}

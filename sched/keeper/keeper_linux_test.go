@@ -130,15 +130,31 @@ func TestStatuses(t *testing.T) {
 	})
 }
 
-func TestGroupEndsWithItsTaskAndADaemonCannotHoldItUp(t *testing.T) {
+// daemon starts a process that has left its task's session and parent, and prints its pid.
+const daemon = `mkfifo up; (setsid sh -c 'echo $$ >up; exec sleep 300' &); cat up; `
+
+func TestAllThatATaskStartedEndsWithIt(t *testing.T) {
+	t.Parallel()
 	n := newNode(t)
-	pids := n.pids(1, `sleep 300 & child=$!; mkfifo up; setsid sh -c 'echo >up; exec sleep 300' & read x <up; echo $child $!`)
+	bystander := n.pids(1, daemon+"sleep 300")[0]
+
+	left := n.pids(2, "sleep 300 & printf '%s ' $!; "+daemon)
 	if exit := n.exit(); !exit.Succeeded() {
 		t.Fatalf("%+v", exit)
 	}
-	n.awaitGone(pids[0])
+	n.awaitGone(left...)
+
+	// timeout moves to a process group of its own.
+	stopped := n.pids(3, `env -i timeout 300 sh -c 'echo $PPID $$; exec sleep 300'; true`)
+	n.conn.Send(Order{Stop: 3})
+	n.exit()
+	n.awaitGone(stopped...)
+
+	if syscall.Kill(bystander, 0) != nil {
+		t.Error("the daemon of a running task was killed")
+	}
 	n.check(Shutdown(n.dir))
-	n.awaitGone(pids[1])
+	n.awaitGone(bystander)
 }
 
 func TestStopIsNeverASuccess(t *testing.T) {

@@ -105,7 +105,9 @@ func (k *keeper) reap() {
 		if err != nil || pid == 0 {
 			return
 		}
+		k.orphaned = true
 		if p := k.children[pid]; p != nil {
+			k.endedSessions[pid] = true
 			k.signal(p, syscall.SIGKILL) // what is left of its group
 			delete(k.children, pid)
 			go k.finish(p, exitOf(p, status))
