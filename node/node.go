@@ -154,6 +154,7 @@ func (n *Node) wire(ctx context.Context, self coordinator.Member) error {
 	n.front.ServeDoctor(n.checkup)
 	n.front.ServeMonitoring(n.Dir)
 	n.spawn(c.Run)
+	n.spawn(n.settle)
 	n.spawn(func(ctx context.Context) error { return n.front.Serve(ctx, n.ports[api.Port]) })
 	return n.dir.finish(n.era)
 }

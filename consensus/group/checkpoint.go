@@ -17,6 +17,8 @@ const (
 	// Records drained between two turns of applying. The number rises with each
 	// turn, so draining overtakes even a load that dirties more than this.
 	drainStep = 1024
+	// Less log than this is not worth a checkpoint of its own.
+	leastTrim = 1 << 20
 )
 
 // checkpoint is the records that changed up to head.
@@ -34,6 +36,7 @@ type checkpoint struct {
 // the state at the applied index.
 type draft struct {
 	logBytes int // applied since the last checkpoint
+	early    int // how much sooner than CheckpointBytes the next is due
 	wanted   bool
 	blocked  bool
 	writing  bool // the last one is still on its way to disk
@@ -43,10 +46,21 @@ type draft struct {
 
 func (g *Group) considerCheckpoint() {
 	d := &g.replica.draft
-	if d.records == nil && !d.writing && (d.wanted || d.logBytes >= g.CheckpointBytes) {
+	if d.records == nil && !d.writing && (d.wanted || d.logBytes+d.early >= g.CheckpointBytes) {
 		d.records, d.turns = map[state.Key][]byte{}, 0
 		g.applies.push(g.drain)
 	}
+}
+
+// Trim starts a checkpoint ahead of time, so that the log before it leaves memory.
+func (g *Group) Trim() {
+	g.applies.push(func() error {
+		if d := &g.replica.draft; d.logBytes >= leastTrim {
+			d.wanted = true
+			g.considerCheckpoint()
+		}
+		return nil
+	})
 }
 
 // drain takes one turn at the draft, and queues the next behind waiting commands.
@@ -66,7 +80,7 @@ func (g *Group) drain() error {
 	r.ledger.drain(put)
 	g.checkpoints.push(checkpoint{g.store.generation, r.head, d.records})
 	// The head start differs on each replica, so they do not all write at once.
-	*d = draft{writing: true, logBytes: rand.N(g.CheckpointBytes/4 + 1)}
+	*d = draft{writing: true, early: rand.N(g.CheckpointBytes/4 + 1)}
 	return nil
 }
 

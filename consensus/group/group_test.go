@@ -479,3 +479,15 @@ func TestGuardRefusesAnOlderLeaderAfterARestart(t *testing.T) {
 		}
 	}
 }
+
+func TestTrimBringsACheckpointEarly(t *testing.T) {
+	c := start(t, 1, 0)
+	c.bumpAll(0, 20, 100_000)
+	grouptest.Eventually(t, "the counters are in the checkpoint", func() bool {
+		c.groups[0].Trim()
+		data, err := os.ReadFile(c.files(0, "*/state.db")[0])
+		return err == nil && bytes.Contains(data, []byte(marker))
+	})
+	c.restart(0)
+	c.wantAll(0, 20, 1)
+}
