@@ -51,6 +51,8 @@ type Config struct {
 	// CPUs and Memory (bytes) are offered to tasks. Zero means the host's own.
 	CPUs   float64
 	Memory int64
+	// SharedAccount has a node that is not root run everyone's tasks as its own user.
+	SharedAccount bool
 	// Temporary ends the node's tasks with it, instead of leaving them running.
 	Temporary bool
 	// Prepared, if set, is called instead of serving, once the directory holds a member.

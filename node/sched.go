@@ -63,8 +63,9 @@ func (n *Node) taskConfig() (cfg nodemanager.Config, err error) {
 		return cfg, err
 	}
 	cfg = nodemanager.Config{
-		Dir: keeper.Dir(filepath.Join(n.Dir, tasksDir)), Keeper: []string{self, "keeper"}, Transport: n.transport, Files: n.files,
-		Capacity: allocator.Resources{MilliCPUs: int64(math.Round(1000 * cmp.Or(n.CPUs, float64(runtime.NumCPU())))), Memory: n.Memory},
+		Dir: n.keeperDir(), Keeper: []string{self, "keeper"}, Transport: n.transport, Files: n.files,
+		Capacity:      allocator.Resources{MilliCPUs: int64(math.Round(1000 * cmp.Or(n.CPUs, float64(runtime.NumCPU())))), Memory: n.Memory},
+		SharedAccount: n.SharedAccount,
 		Env: []string{
 			"PATH=" + cmp.Or(os.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin") + ":" + filepath.Dir(self),
 			"BIGC_ADDR=" + n.taskAddr(),

@@ -32,6 +32,8 @@ type Serve struct {
 	Proxy     []string       `env:"BIGC_PROXY" placeholder:"ACCOUNT=USER" help:"Let a service account act for a user."`
 	LostAfter time.Duration  `env:"BIGC_LOST_AFTER" default:"1m" help:"How long a node may be down before its blocks, tasks and vote go to others."`
 	nodeFlags
+
+	SharedAccount bool `env:"BIGC_SHARED_ACCOUNT" help:"If the node is not root, run every user's tasks as the node's own user. Every submitter then acts as that user, a superuser of the cluster. Names that are only claimed under --trust are still refused."`
 }
 
 // nodeFlags are shared with dev.
@@ -65,7 +67,7 @@ func (c *Serve) Run(ctx context.Context, globals Globals) error {
 		return fault.Invalid.Errorf("--lost-after must be at least 1s")
 	}
 	cfg := node.Config{
-		Dir: c.Dir, Join: c.Join, Token: c.Token, Resume: c.Resume, Policy: policy, LostAfter: c.LostAfter,
+		Dir: c.Dir, Join: c.Join, Token: c.Token, Resume: c.Resume, Policy: policy, LostAfter: c.LostAfter, SharedAccount: c.SharedAccount,
 		Place: node.Place{Bind: c.Bind, Advertise: c.Advertise, PortOffset: globals.PortOffset, Rack: c.Rack, Gateway: c.Gateway},
 	}
 	if c.Prepare {

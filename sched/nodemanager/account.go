@@ -15,7 +15,7 @@ import (
 // and the variables that describe that user.
 func (m *Manager) account(owner trust.Caller) (*keeper.Account, []string, error) {
 	as, name, home := (*keeper.Account)(nil), m.User, os.Getenv("HOME")
-	if os.Geteuid() == 0 {
+	if m.root {
 		u, err := user.Lookup(owner.User)
 		if err != nil {
 			return nil, nil, fault.Denied.Errorf("it has no account named %q (add one there)", owner.User)
@@ -24,12 +24,13 @@ func (m *Manager) account(owner trust.Caller) (*keeper.Account, []string, error)
 			return nil, nil, fault.Denied.Errorf("the account %q is unusable there: %v", owner.User, err)
 		}
 		name, home = u.Username, u.HomeDir
-	} else if owner.User != m.User && owner.User != "root" {
-		return nil, nil, fault.Denied.Errorf("it runs as %s and cannot switch to %s (run the node as root)", m.User, owner.User)
+	} else if owner.User != m.User && owner.User != "root" && !m.SharedAccount {
+		return nil, nil, fault.Denied.Errorf(
+			"it runs as %s and cannot switch to %s (run the node as root, or see --shared-account in `bigc serve --help`)", m.User, owner.User)
 	}
 	// A task of root's, or of the node's own user, is a superuser of the cluster.
 	if owner.Claimed && (as == nil || as.UID == 0) {
-		return nil, nil, fault.Denied.Errorf("%s is privileged there, so the name must be proved (set BIGC_TOKEN)", owner.User)
+		return nil, nil, fault.Denied.Errorf("tasks of %s are privileged there, so the name must be proved (set BIGC_TOKEN)", owner.User)
 	}
 	return as, []string{"USER=" + name, "LOGNAME=" + name, "HOME=" + home}, nil
 }

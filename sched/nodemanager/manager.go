@@ -34,12 +34,15 @@ type Config struct {
 	Env       []string // given to every task; it must hold PATH, and no secret
 	Transport *peer.Transport
 	Files     *client.Client
+	// SharedAccount has a node that cannot switch users run everyone's tasks as User.
+	SharedAccount bool
 }
 
 // Manager is one node's NodeManager.
 type Manager struct {
 	Config
 	guard *group.Guard
+	root  bool // it can switch users
 
 	mu       sync.Mutex
 	closed   bool
@@ -66,7 +69,7 @@ func Open(cfg Config) (*Manager, error) {
 		return nil, err
 	}
 	m := &Manager{
-		Config: cfg, guard: guard, logged: make(chan struct{}),
+		Config: cfg, guard: guard, root: os.Geteuid() == 0, logged: make(chan struct{}),
 		attempts: map[task.AttemptID]*attempt{}, readers: map[task.JobID]*reader{},
 	}
 	m.mu.Lock()
