@@ -55,7 +55,11 @@ func (f *follower) follow(ctx context.Context) (api.JobProgress, error) {
 		}
 		if waited := next.Milestone == seen.Milestone; waited && next.Job.State == "queued" && !told {
 			told = true
-			f.printer.note("job %d is waiting for room; `bigc job ls` shows what is running", f.id)
+			if next.Job.Reason != "" { // such as a node whose disk is full
+				f.printer.note("job %d is waiting for a node (%s)", f.id, Text(next.Job.Reason))
+			} else {
+				f.printer.note("job %d is waiting for room; `bigc job ls` shows what is running", f.id)
+			}
 		}
 		seen = next
 		for _, log := range seen.Logs {

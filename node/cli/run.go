@@ -93,7 +93,9 @@ func abandon(ctx context.Context, env *Env, id uint64, why error) error {
 
 // conclude says what went wrong, if anything did, and returns the exit status.
 func conclude(p *printer, job api.Job) error {
-	if p.lost != nil {
+	if p.lost != nil && job.Output != "" {
+		p.note("job %d: some of its stderr is missing, which does not affect %s", job.ID, Text(job.Output))
+	} else if p.lost != nil {
 		p.note("job %d: %s", job.ID, Text(p.lost.Error()))
 	}
 	for _, f := range job.Failures {
