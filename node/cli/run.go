@@ -59,13 +59,24 @@ func (c *Run) Run(ctx context.Context, env *Env) error {
 	}
 	f := newFollower(env, job.ID)
 	f.hold = true
-	progress, err := f.follow(ctx)
-	if err == nil {
-		patience := nodePatience
-		if c.Output != "" { // the result is stored, and only stderr is at stake
-			patience = 0
+	patience := nodePatience
+	if c.Output != "" { // the result is stored, and only stderr is at stake
+		patience = 0
+	}
+	// Nothing interrupts a write to a full pipe, so Ctrl-C does not wait for the follower.
+	var progress api.JobProgress
+	followed := make(chan error, 1)
+	go func() {
+		var err error
+		if progress, err = f.follow(ctx); err == nil {
+			err = f.finish(ctx, progress, patience)
 		}
-		err = f.finish(ctx, progress, patience)
+		followed <- err
+	}()
+	select {
+	case err = <-followed:
+	case <-ctx.Done():
+		err = ctx.Err()
 	}
 	if err != nil {
 		return abandon(ctx, env, job.ID, err)

@@ -202,6 +202,25 @@ func TestRun(t *testing.T) {
 		}
 	})
 
+	t.Run("interrupted while nobody reads", func(t *testing.T) {
+		yes := n.Command("run", "--", "yes")
+		out, err := yes.StdoutPipe()
+		Check(t, err)
+		Check(t, yes.Start())
+		_, err = out.Read(make([]byte, 1))
+		Check(t, err)
+		_, id := lastJob(t, n)
+		Eventually(t, "the task is far ahead of the pipe", func() bool {
+			segments, _ := os.ReadDir(filepath.Join(n.Dir, "tasks/logs", id))
+			return len(segments) > 1
+		})
+		Check(t, yes.Process.Signal(os.Interrupt))
+		Eventually(t, "the job is killed", func() bool { job, _ := lastJob(t, n); return job.State == "killed" })
+		if _ = yes.Wait(); yes.ProcessState.ExitCode() != 130 {
+			t.Errorf("got %v", yes.ProcessState)
+		}
+	})
+
 	t.Run("refusals", func(t *testing.T) {
 		WantRefusal(t, sh("true", "--cpus=5"), "no node", "4 cpus")
 		WantRefusal(t, sh("true", "--mem=900T"), "no node")
