@@ -106,13 +106,13 @@ func runEra(ctx context.Context, cfg Config) error {
 		return err
 	}
 	if err := n.wire(ctx, self); err != nil {
-		return err
+		return n.leave(err)
 	}
 	if n.Prepared != nil {
 		n.Prepared(self.Node)
 		return nil
 	}
-	return n.run(ctx)
+	return n.leave(n.run(ctx))
 }
 
 func (n *Node) wire(ctx context.Context, self coordinator.Member) error {

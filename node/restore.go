@@ -104,7 +104,7 @@ func (n *Node) nextEra(ctx context.Context, self coordinator.Member, known coord
 
 func (n *Node) rebuild(self coordinator.Member, era group.Era, backup *Backup) (admission coordinator.Admission, err error) {
 	at := state.Moment{Time: time.Now(), Incarnation: era.Incarnation}
-	tree, names := coordinator.NewTree(), namespace.New()
+	tree, names, jobs := coordinator.NewTree(), namespace.New(), job.NewMachine()
 	cluster := coordinator.NewMachine(tree)
 	var refused error
 	for name, r := range map[string]group.Restoration{
@@ -113,7 +113,11 @@ func (n *Node) rebuild(self coordinator.Member, era group.Era, backup *Backup) (
 			admission, refused = cluster.Restored(at, era, self)
 		}},
 		"namenode": {Machine: names, Edit: names.Restored},
-		"rm":       {Machine: job.NewMachine(), Edit: func() {}},
+		"rm": {Machine: jobs, Edit: func() {
+			if backup != nil {
+				jobs.Rewound()
+			}
+		}},
 	} {
 		r.From, r.To = filepath.Join(n.dir.groups(n.dir.Era), name), filepath.Join(n.dir.groups(era), name)
 		r.Self, r.Incarnation = self.Node.ID, era.Incarnation

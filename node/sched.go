@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"bigc/consensus/coordinator"
 	"bigc/node/api"
 	"bigc/sched/allocator"
 	"bigc/sched/job"
@@ -48,14 +50,29 @@ func (n *Node) wireScheduler() error {
 	n.spawn(func(ctx context.Context) error {
 		<-ctx.Done()
 		if manager.Close(); n.Temporary {
-			if err := keeper.Shutdown(cfg.Dir); err != nil {
-				slog.Error("cannot stop the tasks", "err", err)
-			}
+			n.stopTasks()
 		}
 		return nil
 	})
 	return nil
 }
+
+// leave returns why the node stops. If it was removed, its tasks end too: they
+// run elsewhere by now, and no RM will reach them again.
+func (n *Node) leave(why error) error {
+	if errors.Is(why, coordinator.ErrRemoved) {
+		n.stopTasks()
+	}
+	return why
+}
+
+func (n *Node) stopTasks() {
+	if err := keeper.Shutdown(n.keeperDir()); err != nil {
+		slog.Error("cannot stop the tasks", "err", err)
+	}
+}
+
+func (n *Node) keeperDir() keeper.Dir { return keeper.Dir(filepath.Join(n.Dir, tasksDir)) }
 
 func (n *Node) taskConfig() (cfg nodemanager.Config, err error) {
 	self, err := os.Executable()

@@ -90,7 +90,10 @@ func abandon(ctx context.Context, env *Env, id uint64, why error) error {
 	if !interrupted && fault.Passing(why) {
 		return fmt.Errorf("lost touch with job %d, which may still be running (see `bigc job status %d`): %w", id, id, why)
 	}
-	if err := killJob(context.WithoutCancel(ctx), env, id); err != nil {
+	if err := killJob(context.WithoutCancel(ctx), env, id); errors.Is(err, fault.NotFound) {
+		return fmt.Errorf("the cluster no longer knows job %d, and runs none of its tasks: "+
+			"it ended long ago or the cluster was restored, so check its results or run it again", id)
+	} else if err != nil {
 		return fmt.Errorf("job %d may still be running (end it with `bigc job kill %d`): %w", id, id, err)
 	}
 	switch {

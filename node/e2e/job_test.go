@@ -390,6 +390,54 @@ func TestRestartedNodeAdoptsItsTasks(t *testing.T) {
 	awaitExit(t, early[0].keeper)
 }
 
+func TestRemovedNodeEndsItsTasks(t *testing.T) {
+	t.Parallel()
+	c := Start(t, 1, "--cpus=1")
+	first, second := c.Nodes[0], c.Add()
+	c.WaitHealthy()
+	w := startJob(t, first, "arrive; gate", "--count=2")
+	tasks := w.arrivals(2)
+	first.Run("node", "remove", second.Addr)
+	second.Wait()
+	awaitExit(t, tasks[slices.IndexFunc(tasks, func(a arrival) bool { return a.node == second.Addr })].pid)
+	w.openGate()
+	if r := w.result(); r.Status != 0 {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestRestoredBackupRunsNoOldJobAndStopsNewerOnes(t *testing.T) {
+	t.Parallel()
+	c := Start(t, 1, "--cpus=2")
+	n, backup := c.Nodes[0], filepath.Join(TempDir(t), "backup")
+	old := startJob(t, n, "arrive; gate", "--output=/old")
+	old.arrivals(1)
+	_, id := lastJob(t, n)
+	n.Run("backup", backup)
+	n.Run("job", "kill", id)
+	old.result()
+	old.openGate()
+	newer := startJob(t, n, "arrive; gate")
+	unknown := newer.arrivals(1)[0]
+	n.Kill()
+	if r := restore(t, n, backup); r.Status != 0 {
+		t.Fatalf("got %+v", r)
+	}
+	n.Start()
+
+	awaitExit(t, unknown.pid)
+	r := newer.result()
+	if WantRefusal(t, r, "no longer knows", "restored"); strings.Contains(r.Stderr, "may still be running") {
+		t.Errorf("got %+v", r)
+	}
+	var job api.Job
+	Eventually(t, "the old job ends", func() bool { job, _ = lastJob(t, n); return job.Done() })
+	if job.State != "failed" || !strings.Contains(job.Reason, "restored") || len(old.arrivals(1)) != 1 || len(namesIn(t, n, "/old")) > 0 {
+		t.Errorf("a job that was killed after the backup came back: %+v", job)
+	}
+	awaitTidy(t, n)
+}
+
 func TestDevEndsItsTasks(t *testing.T) {
 	t.Parallel()
 	n := New(t).Plan()
