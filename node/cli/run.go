@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -112,10 +113,12 @@ func conclude(p *printer, job api.Job) error {
 	} else if p.lost != nil {
 		p.note("job %d: %s", job.ID, Text(p.lost.Error()))
 	}
-	for _, f := range job.Failures {
-		if job.Tasks.Total > 1 {
+	// With one task whose output was shown, a bare status speaks for itself.
+	explain := job.Tasks.Total > 1 || job.Output != ""
+	for _, f := range slices.CompactFunc(slices.Clone(job.Failures), sameCause) {
+		if explain {
 			p.note("%s", describeFailure(f))
-		} else if f.Reason != "" { // a bare status speaks for itself
+		} else if f.Reason != "" {
 			p.note("%s", Text(f.Reason))
 		}
 	}
@@ -124,8 +127,10 @@ func conclude(p *printer, job api.Job) error {
 		p.note("job %d was %s", job.ID, Text(job.Reason))
 		return ExitStatus(128 + syscall.SIGTERM)
 	case len(job.Failures) > 0:
-		if job.Tasks.Total > 1 {
-			p.note("job %d failed: %s", job.ID, describeTasks(job.Tasks))
+		if job.Output != "" {
+			p.note("job %d failed: %s; %s is incomplete, so remove it before you run the job again", job.ID, describeTasks(job.Tasks), Text(job.Output))
+		} else if explain {
+			p.note("job %d failed: %s; `bigc job status %[1]d` has more", job.ID, describeTasks(job.Tasks))
 		}
 		return ExitStatus(cmp.Or(job.Failures[0].Status, 1))
 	case job.State != "succeeded":
@@ -135,6 +140,8 @@ func conclude(p *printer, job api.Job) error {
 	}
 	return nil
 }
+
+func sameCause(a, b api.JobFailure) bool { return a.Status == b.Status && a.Reason == b.Reason }
 
 // verbatim is an argument byte for byte. Kong's own strings are made valid UTF-8.
 type verbatim string

@@ -157,6 +157,12 @@ func TestRun(t *testing.T) {
 		if WantRefusal(t, missing, "no-such-command", "not found"); missing.Status != 127 {
 			t.Errorf("a missing command gave status %d", missing.Status)
 		}
+		if r := sh("exit 3", "--output=/silent"); r.Status != 3 || !strings.Contains(r.Stderr, "/silent is incomplete") {
+			t.Errorf("a silent failure with an output gave %+v", r)
+		}
+		if r := n.Try("run", "--count=9", "--", "./local.sh"); strings.Count(r.Stderr, "empty directory") != 1 {
+			t.Errorf("one cause should be given once: %+v", r)
+		}
 	})
 
 	t.Run("array", func(t *testing.T) {
@@ -226,7 +232,7 @@ func TestRun(t *testing.T) {
 		WantRefusal(t, sh("true", "--mem=900T"), "no node")
 		WantRefusal(t, sh("true", "--count=0"), "from 1 to")
 		WantRefusal(t, sh("true", "--output="), "not a path")
-		WantRefusal(t, sh("true", "--input=/absent", "--output=/unmade"), "/absent", "not found")
+		WantRefusal(t, sh("true", "--input=/absent", "--output=/unmade"), "/absent", "not found", "bigc fs put")
 		WantRefusal(t, n.Try("fs", "ls", "/unmade"), "not found")
 		WantRefusal(t, n.Try("job", "logs", "9999"), "no job 9999")
 	})

@@ -77,8 +77,13 @@ type commandError struct {
 }
 
 func (e *commandError) Error() string {
-	if e.errno == syscall.ENOENT {
+	switch {
+	case e.errno == syscall.ENOENT && strings.HasPrefix(e.name, "."):
+		return fmt.Sprintf("%.200q: command not found (a task starts in an empty directory: give a path that every node has)", e.name)
+	case e.errno == syscall.ENOENT:
 		return fmt.Sprintf("%.200q: command not found (it must be installed on every node; for shell syntax, use sh -c)", e.name)
+	case e.errno == syscall.ENOEXEC:
+		return fmt.Sprintf("%.200q: cannot be run: %v (a script needs a first line such as #!/bin/sh)", e.name, e.errno)
 	}
 	return fmt.Sprintf("%.200q: cannot be run: %v", e.name, e.errno)
 }

@@ -2,6 +2,7 @@ package rm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -93,7 +94,9 @@ func inputFiles(ctx context.Context, files *client.FS, input string) (found []ta
 		return nil
 	}
 	info, err := files.Stat(ctx, input)
-	if err != nil {
+	if errors.Is(err, fault.NotFound) {
+		return nil, fmt.Errorf("%w in the cluster: store a local file there first, with `bigc fs put`", err)
+	} else if err != nil {
 		return nil, err
 	}
 	if !info.Dir {
