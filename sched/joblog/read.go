@@ -90,6 +90,11 @@ func readSegment(path string, offset int64) (records []Record, size int64, err e
 		}
 		records = append(records, r)
 	}
+	if len(records) > 0 {
+		// After a power cut the log goes on from what is on disk. A reader that had
+		// got further would skip the output of the tasks that come next.
+		_ = file.Sync() // a failing disk is no reason to withhold what was read
+	}
 	return records, frames.Offset(), nil
 }
 
