@@ -48,7 +48,8 @@ func (n *Node) enrol(ctx context.Context, self *coordinator.Member, machine *coo
 		return roster, err
 	}
 	d.Cluster = n.creds.Pin.Cluster()
-	d.Boot++
+	// The count survives a clock that steps back, and the clock a disk that is rolled back.
+	d.Boot = max(d.Boot+1, uint64(max(time.Now().UnixMilli(), 0)))
 	return roster, d.saveLabel()
 }
 

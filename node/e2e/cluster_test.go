@@ -173,6 +173,23 @@ func TestAWipedVoterReturnsAsANewMember(t *testing.T) {
 	wantZnode(t, wiped, "/kept", "by the others")
 }
 
+// As when a virtual machine is reverted. Its writes must not pass for retries of
+// those that it made in the life that it has forgotten.
+func TestANodeWithARolledBackDiskStillWrites(t *testing.T) {
+	t.Parallel()
+	door := Start(t, 1).Add("--gateway")
+	path := filepath.Join(door.Dir, "node.json")
+	label, err := os.ReadFile(path)
+	Check(t, err)
+	for _, dir := range []string{"/before", "/after"} {
+		door.Kill()
+		Check(t, os.WriteFile(path, label, 0o600))
+		door.Start()
+		door.Run("fs", "mkdir", dir)
+		door.Run("fs", "ls", dir)
+	}
+}
+
 func TestAGatewayStoresRunsAndVotesNothing(t *testing.T) {
 	t.Parallel()
 	c := Start(t, 2)
