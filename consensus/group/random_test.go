@@ -35,6 +35,7 @@ func TestRandomFaults(t *testing.T) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			s := newStorm(t, seed)
+			defer s.explain()
 			for range 6 {
 				for range 8 {
 					s.strike()
@@ -168,9 +169,6 @@ func (s *storm) calm() {
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
 	if err := s.processes[0].Configure(ctx, group.Members{Voters: []peer.ID{1, 2, 3, 4, 5}}); err != nil {
-		for _, p := range s.processes {
-			s.t.Logf("%+v", p.Status())
-		}
 		s.t.Fatalf("the members did not settle: %v", err)
 	}
 	for i, p := range s.processes {
@@ -189,6 +187,14 @@ func (s *storm) calm() {
 		first := s.read(ctx, s.processes[0])
 		return first != nil && !slices.ContainsFunc(s.processes[1:], func(p *process) bool { return !maps.Equal(first, s.read(ctx, p)) })
 	})
+}
+
+func (s *storm) explain() {
+	for i, p := range s.processes {
+		if p != nil && s.t.Failed() {
+			s.t.Logf("node %d: %+v", i, p.Status())
+		}
+	}
 }
 
 // leader returns the node that last claimed to lead, or else the fallback.
