@@ -177,6 +177,7 @@ func (g *Group) Run(ctx context.Context) error {
 	g.mu.Lock()
 	g.end()
 	g.mu.Unlock()
+	g.changed.fire() // calls may be waiting for a reign to begin
 	g.wg.Wait()
 	g.replica.Lock()
 	g.proposer.stop(g.stopped())
