@@ -10,8 +10,8 @@ import (
 	"bigc/consensus/state"
 )
 
-// byHand is node 1 of a group that does not run. The test plays its disk, its
-// machine's goroutine and nodes 2 and 3, in an order that chance seldom finds.
+// byHand is one of nodes 1 to 3 of a group that does not run. The test plays its disk,
+// its machine's goroutine and its peers, in an order that chance seldom finds.
 type byHand struct {
 	*Group
 	t *testing.T
@@ -25,16 +25,18 @@ func (nothing) Reset()                                  {}
 func (nothing) Load(state.Key, []byte) error            { return nil }
 func (nothing) Loaded() error                           { return nil }
 
-func openByHand(t *testing.T, members head) byHand {
+func openByHand(t *testing.T, id peer.ID, members head) byHand {
 	dir := t.TempDir()
 	s, err := findStore(dir)
 	must(t, err)
 	members.Index, members.Term = 1, 1
 	must(t, s.start(members, map[state.Key][]byte{}))
-	g, err := Open(Config{Dir: dir, Transport: peer.New(peer.Node{ID: 1, Voter: true}, nil, peer.NewBook()), Machine: nothing{}, Boot: 1})
+	g, err := Open(Config{Dir: dir, Transport: peer.New(peer.Node{ID: id, Voter: true}, nil, peer.NewBook()), Machine: nothing{}, Boot: 1})
 	must(t, err)
 	t.Cleanup(g.store.close)
-	g.links[2], g.links[3] = newQueue[*pb.Message](), newQueue[*pb.Message]()
+	for to := range peer.ID(3) {
+		g.links[to+1] = newQueue[*pb.Message]()
+	}
 	return byHand{g, t}
 }
 
@@ -46,9 +48,7 @@ func takeAll[T any](q *queue[T]) (items []T) {
 func (g byHand) write() { must(g.t, g.append(g.t.Context(), takeAll(g.appends))) }
 
 func (g byHand) hear(from uint64, kind pb.MessageType, index uint64) {
-	g.drive(func() {
-		must(g.t, g.raft.Step(&pb.Message{Type: &kind, From: &from, To: new(uint64(1)), Term: new(uint64(2)), Index: &index}))
-	})
+	g.drive(func() { g.step(&pb.Message{Type: &kind, From: &from, Term: new(uint64(2)), Index: &index}) })
 }
 
 func (g byHand) sent(kind pb.MessageType) bool {
@@ -65,7 +65,7 @@ func (g byHand) stand() {
 // The others' votes alone can elect it. If it then crashed and forgot the term, it
 // could lead that term twice, and give two entries one index and term.
 func TestACandidateAsksForVotesOnlyOnceItsTermIsOnDisk(t *testing.T) {
-	g := openByHand(t, head{Voters: []uint64{1, 2, 3}})
+	g := openByHand(t, 1, head{Voters: []uint64{1, 2, 3}})
 	g.stand()
 	if g.sent(pb.MsgVote) {
 		t.Fatalf("it asked for votes with %v on disk", g.store.hard)
@@ -77,7 +77,7 @@ func TestACandidateAsksForVotesOnlyOnceItsTermIsOnDisk(t *testing.T) {
 
 // Raft proposes to leave only as it applies an entry, and not during a handover.
 func TestAJointChangeEndsAfterAFailedHandover(t *testing.T) {
-	g := openByHand(t, head{Voters: []uint64{1, 2, 3}, Outgoing: []uint64{1}, AutoLeave: true})
+	g := openByHand(t, 1, head{Voters: []uint64{1, 2, 3}, Outgoing: []uint64{1}, AutoLeave: true})
 	g.stand()
 	g.write()
 	g.hear(2, pb.MsgVoteResp, 0)
@@ -95,5 +95,18 @@ func TestAJointChangeEndsAfterAFailedHandover(t *testing.T) {
 	}
 	if !settled {
 		t.Errorf("the members are still %v", g.conf)
+	}
+}
+
+// A deposed leader may stand for election for ever, if it was replaced while cut off.
+func TestALearnerForgetsALeaderThatOnlyAsksForVotes(t *testing.T) {
+	g := openByHand(t, 1, head{Voters: []uint64{2, 3}, Learners: []uint64{1}})
+	g.hear(2, pb.MsgHeartbeat, 0)
+	for range 3 * electionTicks {
+		g.hear(2, pb.MsgPreVote, 0)
+		g.drive(g.tick)
+	}
+	if leader := g.Status().Leader; leader != 0 {
+		t.Errorf("it still sends its calls to %v", leader)
 	}
 }

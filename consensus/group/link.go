@@ -134,13 +134,8 @@ func (g *Group) receive(ctx context.Context, from peer.ID, conn net.Conn) {
 			continue
 		}
 		g.drive(func() {
-			if leader := g.status.Load().Leader; leader == from || leader == 0 {
-				g.silence = 0
-			}
 			for _, m := range arrived {
-				if m.GetType() != pb.MsgTimeoutNow || !g.resigning {
-					_ = g.raft.Step(m) // a dropped proposal is resent by its proposer
-				}
+				g.step(m)
 			}
 		})
 		clear(arrived)
@@ -148,5 +143,18 @@ func (g *Group) receive(ctx context.Context, from peer.ID, conn net.Conn) {
 	}
 	if ctx.Err() == nil {
 		g.drive(func() { g.suspect(from) })
+	}
+}
+
+// step gives Raft a message from another node. The lock is held.
+func (g *Group) step(m *pb.Message) {
+	switch m.GetType() {
+	case pb.MsgApp, pb.MsgHeartbeat: // only these show that the sender still leads
+		if leader := g.status.Load().Leader; leader == peer.ID(m.GetFrom()) || leader == 0 {
+			g.silence = 0
+		}
+	}
+	if m.GetType() != pb.MsgTimeoutNow || !g.resigning {
+		_ = g.raft.Step(m) // a dropped proposal is resent by its proposer
 	}
 }

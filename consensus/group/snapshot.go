@@ -116,7 +116,7 @@ func (g *Group) takeSnapshot(from peer.ID, r *bufio.Reader) error {
 	m.Snapshot.Data = state.Encode(stagedSnapshot{staged, h})
 	before := uint64(0)
 	g.drive(func() {
-		before = g.restored
+		before, g.silence = g.restored, 0
 		_ = g.raft.Step(m)
 	})
 	g.drive(func() { accepted = before < h.Index && g.restored >= h.Index })
