@@ -110,3 +110,34 @@ func TestALearnerForgetsALeaderThatOnlyAsksForVotes(t *testing.T) {
 		t.Errorf("it still sends its calls to %v", leader)
 	}
 }
+
+// Node 2 knows that the change to one voter is committed, so it cannot stand. Node 1
+// does not know, so it needs the vote of node 2, whose log is longer.
+func TestACommitThatOnlyADemotedVoterKnowsOfStillTakesEffect(t *testing.T) {
+	joint := head{Voters: []uint64{1}, Outgoing: []uint64{1, 2, 3}, LearnersNext: []uint64{2, 3}, AutoLeave: true}
+	nodes := []byHand{openByHand(t, 1, joint), openByHand(t, 2, joint)}
+	log := entries(2, 0, 2, 3)
+	log[0].Type = pb.EntryConfChangeV2.Enum()
+	for i, g := range nodes {
+		g.drive(func() {
+			g.step(&pb.Message{
+				Type: pb.MsgApp.Enum(), From: new(uint64(3)), Term: new(uint64(2)),
+				Index: new(uint64(1)), LogTerm: new(uint64(1)), Entries: log[: i+1 : i+1], Commit: new(uint64(i + 1)),
+			})
+		})
+	}
+	for range 10 * electionTicks {
+		for i, g := range nodes {
+			g.drive(g.tick)
+			g.write()
+			must(t, runAll(takeAll(g.applies)))
+			other := nodes[1-i]
+			for _, m := range takeAll(g.links[other.id]) {
+				other.drive(func() { other.step(m) })
+			}
+		}
+	}
+	if first, second := nodes[0].Status(), nodes[1].Status(); first.Leader != 1 || second.Leader != 1 {
+		t.Errorf("they are left at %+v and %+v", first, second)
+	}
+}

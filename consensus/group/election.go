@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
 
 	"bigc/consensus/peer"
@@ -53,6 +54,33 @@ func (g *Group) suspect(gone peer.ID) {
 			wait = time.Duration(len(others)+1) * campaignGap
 		}
 	})
+}
+
+// tellCommit puts the last applied entry into a pre-vote or its refusal, in two
+// fields that Raft leaves unused there. Raft's lock is held.
+//
+// A change of members takes effect on each node as it learns of the commit, and in
+// Raft only a leader tells it. Without one the group can lock for good: those who know
+// are no longer voters, and refuse the votes that the others think they need.
+func (g *Group) tellCommit(m *pb.Message) {
+	if m.GetType() == pb.MsgPreVote || (m.GetType() == pb.MsgPreVoteResp && m.GetReject()) {
+		m.Commit, m.RejectHint = new(g.progress.index), new(g.progress.term)
+	}
+}
+
+// learnCommit commits up to the entry that tellCommit named, if this node has it. An
+// empty append does just that, and changes neither log nor vote. Raft's lock is held.
+func (g *Group) learnCommit(m *pb.Message) {
+	basic := g.raft.BasicStatus()
+	if basic.Lead != raft.None || basic.RaftState == raft.StateCandidate || m.GetCommit() <= basic.GetCommit() {
+		return
+	}
+	if term, err := g.log.Term(m.GetCommit()); err == nil && term == m.GetRejectHint() {
+		_ = g.raft.Step(&pb.Message{
+			Type: pb.MsgApp.Enum(), From: m.From, Term: basic.Term, Index: m.Commit, LogTerm: &term, Commit: m.Commit,
+		})
+		_ = g.raft.ForgetLeader()
+	}
 }
 
 // forgetSilentLeader is for learners and removed nodes. They never stand for

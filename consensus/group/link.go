@@ -23,6 +23,7 @@ const (
 
 // send queues a message for its node. Raft copes with any loss. The lock is held.
 func (g *Group) send(m *pb.Message) {
+	g.tellCommit(m)
 	to := peer.ID(m.GetTo())
 	out := g.links[to]
 	if out == nil {
@@ -153,6 +154,8 @@ func (g *Group) step(m *pb.Message) {
 		if leader := g.status.Load().Leader; leader == peer.ID(m.GetFrom()) || leader == 0 {
 			g.silence = 0
 		}
+	case pb.MsgPreVote, pb.MsgPreVoteResp:
+		g.learnCommit(m)
 	}
 	if m.GetType() != pb.MsgTimeoutNow || !g.resigning {
 		_ = g.raft.Step(m) // a dropped proposal is resent by its proposer
