@@ -2,6 +2,9 @@
 
 package peer
 
-import "syscall"
+import (
+	"syscall"
+	"time"
+)
 
-func limitUnacknowledged(_, _ string, _ syscall.RawConn) error { return nil }
+func limitUnacknowledged(syscall.RawConn, time.Duration) error { return nil }

@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"bigc/consensus/fault"
@@ -24,6 +25,10 @@ const Port = 7471
 
 const (
 	handshakeTimeout = 5 * time.Second
+	// These two bound the wait for the other kernel's acknowledgement, which comes however
+	// busy its node is. So they can be short, and still tell "cut off" from "slow".
+	reachTimeout  = 1200 * time.Millisecond // enough for one lost SYN
+	promptTimeout = 3 * time.Second
 	// standingService is all that a removed node is served: one byte that says so.
 	standingService = "standing"
 )
@@ -134,12 +139,12 @@ func (t *Transport) greet(ctx context.Context, conn *tls.Conn) {
 
 // Dial opens a stream to a service on another node, or on this one.
 func (t *Transport) Dial(ctx context.Context, to ID, service string) (net.Conn, error) {
-	return t.dialMember(ctx, to, service, &net.Dialer{})
+	return t.dialMember(ctx, to, service, 0)
 }
 
 // DialAt is Dial for a node that need not be in the book.
 func (t *Transport) DialAt(ctx context.Context, node Node, service string) (net.Conn, error) {
-	return t.dial(ctx, node, service, &net.Dialer{})
+	return t.dial(ctx, node, service, 0)
 }
 
 // Answers reports whether a node is running at its address, with its ID.
@@ -167,19 +172,21 @@ func (t *Transport) RemovedAt(ctx context.Context, node Node) bool {
 // unacknowledged for a few seconds then mean a broken path, and the connection
 // fails instead of sitting in TCP's back-off long after a partition has healed.
 func (t *Transport) DialPrompt(ctx context.Context, to ID, service string) (net.Conn, error) {
-	return t.dialMember(ctx, to, service, &net.Dialer{Control: limitUnacknowledged})
+	return t.dialMember(ctx, to, service, promptTimeout)
 }
 
-func (t *Transport) dialMember(ctx context.Context, to ID, service string, d *net.Dialer) (net.Conn, error) {
+func (t *Transport) dialMember(ctx context.Context, to ID, service string, unacknowledged time.Duration) (net.Conn, error) {
 	node, ok := t.book.Node(to)
 	if !ok {
 		return nil, fault.Unreachable.Errorf("node %s has no known address", to)
 	}
-	return t.dial(ctx, node, service, d)
+	return t.dial(ctx, node, service, unacknowledged)
 }
 
-func (t *Transport) dial(ctx context.Context, node Node, service string, d *net.Dialer) (net.Conn, error) {
-	d.Timeout = handshakeTimeout
+func (t *Transport) dial(ctx context.Context, node Node, service string, unacknowledged time.Duration) (net.Conn, error) {
+	d := &net.Dialer{Timeout: handshakeTimeout, Control: func(_, _ string, raw syscall.RawConn) error {
+		return limitUnacknowledged(raw, reachTimeout)
+	}}
 	if t.self.IP.IsLoopback() {
 		// Otherwise all nodes on one machine would seem to call from 127.0.0.1.
 		d.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(t.self.IP, 0))
@@ -190,7 +197,19 @@ func (t *Transport) dial(ctx context.Context, node Node, service string, d *net.
 	if err != nil {
 		return nil, fault.Unreachable.Errorf("reach node %s: %v", node.IP, err)
 	}
-	return abrupt{conn.(*tls.Conn)}, nil
+	stream := abrupt{conn.(*tls.Conn)}
+	stream.limit(unacknowledged)
+	return stream, nil
+}
+
+// Reach runs an exchange that the other side is waiting for, on a stream from Dial. If
+// that host has been cut off, it fails as soon as a dial would.
+func Reach(conn net.Conn, exchange func() error) error {
+	if stream, ok := conn.(abrupt); ok {
+		stream.limit(reachTimeout)
+		defer stream.limit(0)
+	}
+	return exchange()
 }
 
 // abrupt closes without TLS's farewell, which can block for seconds on a frozen
@@ -198,6 +217,13 @@ func (t *Transport) dial(ctx context.Context, node Node, service string, d *net.
 type abrupt struct{ *tls.Conn }
 
 func (c abrupt) Close() error { return c.NetConn().Close() }
+
+// limit can fail only on a connection that is closed, which its next use reports.
+func (c abrupt) limit(unacknowledged time.Duration) {
+	if raw, err := c.NetConn().(*net.TCPConn).SyscallConn(); err == nil {
+		_ = limitUnacknowledged(raw, unacknowledged)
+	}
+}
 
 // Accept runs serve on each connection until ctx ends. It then closes l and the
 // connections, and waits for every serve to return.

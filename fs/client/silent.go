@@ -18,7 +18,7 @@ type silentNodes struct {
 
 const (
 	// A failure that comes quicker than this is cheap to meet again.
-	slowFailure = 2 * time.Second
+	slowFailure = time.Second
 	shunFor     = 15 * time.Second
 )
 

@@ -142,6 +142,12 @@ func (u *upload) drop(cause error) error {
 	if !slices.Contains(w.avoid, node) {
 		w.avoid = append(w.avoid, node)
 	}
+	// A node that blames one neighbour after another is likely the one cut off.
+	if len(u.failed) > 1 && broken.Index > 0 && broken.Index <= len(u.block.Nodes) {
+		if blamer := u.block.Nodes[broken.Index-1]; blamer != w.fs.client.transport.Self().ID && !slices.Contains(w.avoid, blamer) {
+			w.avoid = append(w.avoid, blamer)
+		}
+	}
 	u.block.Nodes = slices.DeleteFunc(u.block.Nodes, func(id peer.ID) bool { return id == node })
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"bigc/consensus/peer"
@@ -52,9 +53,12 @@ func (l *Links) request(ctx context.Context, to peer.ID, nodes int, op Op, m Mes
 		c.ReadWithin(Patience(nodes))
 		c.WriteWithin(Patience(nodes))
 		var resp Response
-		if err = c.send([]byte{0, version, byte(op)}, m); err == nil {
-			err = c.Receive(&resp)
-		}
+		err = peer.Reach(c.socket, func() error {
+			if err := c.send([]byte{0, version, byte(op)}, m); err != nil {
+				return err
+			}
+			return c.Receive(&resp)
+		})
 		if err == nil && resp.Status == Success {
 			return c, resp, nil
 		}
@@ -63,7 +67,7 @@ func (l *Links) request(ctx context.Context, to peer.ID, nodes int, op Op, m Mes
 			return nil, resp, resp.Status.err(resp.Message)
 		}
 		// A kept connection may date from before the node restarted.
-		if !reused || errors.Is(err, os.ErrDeadlineExceeded) {
+		if !reused || errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, syscall.ETIMEDOUT) {
 			return nil, resp, err
 		}
 	}

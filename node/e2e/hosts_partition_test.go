@@ -154,7 +154,7 @@ func partitions(t *testing.T, role string) (slowest time.Duration) {
 		status = awaitWhole(t, hosts)
 		t.Logf("%-24s writes after %.1f s, a file stored after %.1f s, whole %.1f s after mending",
 			s.name+":", stall.Seconds(), stored.Seconds(), time.Since(mended).Seconds())
-		slowest = max(slowest, stall)
+		slowest = max(slowest, stall, stored)
 		holder.want(s.name, fmt.Sprint("bigc fs cat /file", round))
 	}
 	for _, h := range hosts {
