@@ -36,7 +36,9 @@ var Open = []Grant{{All, "world", "anyone"}}
 
 // Limits on what ACL checks must walk, far above real use.
 const (
-	maxACLSize     = 64 << 10 // bytes of ids, plus grantOverhead for each
+	maxACLSize = 64 << 10 // bytes of ids, plus grantOverhead for each
+	// maxWriteACLs bounds all ACLs of one multi, as each few bytes of "auth" can grow to maxACLSize.
+	maxWriteACLs   = 16 << 20
 	grantOverhead  = 32
 	maxDigests     = 64
 	maxCredentials = 1024
@@ -115,8 +117,8 @@ func network(id string) netip.Prefix {
 }
 
 // resolve checks an ACL that who asks for, drops repeats, and turns the scheme
-// "auth" into who's digests.
-func (who *Identity) resolve(asked []Grant) (_ acl, ok bool) {
+// "auth" into who's digests. Its size comes out of budget.
+func (who *Identity) resolve(asked []Grant, budget *int) (_ acl, ok bool) {
 	if slices.Equal(asked, Open) {
 		return openACL, true
 	}
@@ -137,10 +139,11 @@ func (who *Identity) resolve(asked []Grant) (_ acl, ok bool) {
 		default:
 			return acl{}, false
 		}
-		if seen[g] = true; size > maxACLSize {
+		if seen[g] = true; size > min(maxACLSize, *budget) {
 			return acl{}, false
 		}
 	}
+	*budget -= size
 	return intern(grants), len(grants) > 0
 }
 

@@ -27,12 +27,13 @@ type Tree struct {
 	loading    map[uint64]*node
 
 	// Scratch space of one Apply, kept so that the next need not allocate.
-	now     int64
-	zxid    Zxid
-	ops     []Op
-	undo    []undo
-	result  Result
-	effects Effects
+	now       int64
+	zxid      Zxid
+	aclBudget int
+	ops       []Op
+	undo      []undo
+	result    Result
+	effects   Effects
 }
 
 // counters are the last numbers given out.

@@ -192,6 +192,20 @@ func TestACLSchemes(t *testing.T) {
 	r.want(fault.Denied, set("/a", "by a reader"))
 }
 
+func TestAMultiCannotGrowWithoutBoundThroughAuth(t *testing.T) {
+	r, who := newRig(t), &Identity{}
+	for i := range 50 {
+		if err := who.Authenticate("digest", fmt.Appendf(nil, "%01000d:password", i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	ops := slices.Repeat([]Op{create("/n", Sequential, Grant{All, "auth", ""})}, 1000)
+	result, err := r.apply(AppendWrite(nil, Tenure{}, who, ops))
+	if got := result.(*Result); err != nil || got.Refusal != fault.InvalidACL || len(got.Done) < 100 {
+		t.Errorf("got %q after %d ops, %v", got.Refusal, len(got.Done), err)
+	}
+}
+
 func TestTenureFencesTheOldConnection(t *testing.T) {
 	r := newRig(t)
 	r.do(create("/e", Ephemeral))

@@ -49,6 +49,7 @@ func (t *Tree) applyWrite(at state.Moment, d *decoder) (any, error) {
 		}
 	}
 	t.result, t.undo = Result{Done: reuse(t.result.Done)}, reuse(t.undo)
+	t.aclBudget = maxWriteACLs
 	for i := range t.ops {
 		op := &t.ops[i]
 		var n *node
@@ -83,7 +84,7 @@ func (t *Tree) create(at state.Moment, session SessionID, who *Identity, op *Op)
 	if !ok || op.Mode&^EphemeralSequential != 0 || op.Mode&Ephemeral != 0 && session == 0 {
 		return nil, fault.Invalid
 	}
-	list, ok := who.resolve(op.ACL)
+	list, ok := who.resolve(op.ACL, &t.aclBudget)
 	if !ok {
 		return nil, fault.InvalidACL
 	}
@@ -165,7 +166,7 @@ func (t *Tree) update(who *Identity, op *Op) (*node, fault.Kind) {
 	var list acl
 	if op.Verb == SetACL {
 		var ok bool
-		if list, ok = who.resolve(op.ACL); !ok {
+		if list, ok = who.resolve(op.ACL, &t.aclBudget); !ok {
 			return nil, fault.InvalidACL
 		}
 	}
