@@ -147,6 +147,8 @@ write_unit() {
 		ExecStart=$bin serve --resume
 		Restart=always
 		RestartSec=3
+		# A node that was removed from its cluster stays down.
+		RestartPreventExitStatus=3
 		# Tasks outlive the node's process, and it outlives a task that runs out of memory.
 		KillMode=process
 		OOMPolicy=continue

@@ -57,6 +57,8 @@ type Config struct {
 	Temporary bool
 	// Prepared, if set, is called instead of serving, once the directory holds a member.
 	Prepared func(self peer.Node)
+	// Expect keeps the cluster from reading as healthy until it has this many nodes.
+	Expect int
 	// Ready, if set, is called once all ports are being served.
 	Ready func(self peer.Node)
 }
@@ -147,7 +149,7 @@ func (n *Node) wire(ctx context.Context, self coordinator.Member) error {
 		Groups: n.groups, LostAfter: n.LostAfter,
 		Roster: roster, SaveRoster: n.dir.saveRoster, SaveGrant: n.dir.saveGrant,
 	})
-	n.front = front.New(n.gate, c)
+	n.front = front.New(n.gate, c, n.Expect)
 	n.front.ServeInstaller(Installer)
 	if err := errors.Join(n.wireTree(tree, coordination), n.wireFiles(), n.wireScheduler()); err != nil {
 		return err

@@ -118,6 +118,9 @@ func (c *Coordinator) register(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return nil
 		}
+		if errors.Is(err, fault.Denied) {
+			return ErrRemoved // only its kind has crossed the network
+		}
 		if !errors.Is(err, fault.Unavailable) {
 			return err
 		}

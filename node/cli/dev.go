@@ -150,7 +150,7 @@ func (c *Dev) runFirst(ctx context.Context, globals Globals, others *devNodes, k
 
 func (c *Dev) runMember(ctx context.Context, globals Globals, member int, ready func(peer.Node)) error {
 	cfg := node.Config{
-		Dir: filepath.Join(c.Dir, fmt.Sprint("node", member)), LostAfter: devLostAfter, Temporary: true, Ready: ready,
+		Dir: filepath.Join(c.Dir, fmt.Sprint("node", member)), LostAfter: devLostAfter, Temporary: true, Expect: c.Nodes, Ready: ready,
 		Policy: trust.Policy{Trusted: c.Trust},
 		Place:  node.Place{Bind: c.address(member), PortOffset: globals.PortOffset, Rack: fmt.Sprint("rack", (member-1)%devRacks+1)},
 	}

@@ -43,10 +43,7 @@ func (d *devNodes) start(ctx context.Context, client *api.Client) error {
 			}
 		}
 		if next <= d.dev.Nodes {
-			if _, err := awaitHealthy(ctx, client, next-1, time.Minute); err != nil {
-				return err
-			}
-			token, err := api.TokenCreate.Call(ctx, client, api.TokenRequest{TTL: 5 * time.Minute})
+			token, err := persist(ctx, &Env{Client: client}, api.TokenCreate, api.TokenRequest{TTL: 5 * time.Minute}, time.Minute)
 			for ; err == nil && next <= d.dev.Nodes; next++ {
 				err = d.launch(ctx, next, token.Secret)
 			}
@@ -71,7 +68,7 @@ func (d *devNodes) launch(ctx context.Context, member int, token string) error {
 	}
 	cmd := exec.CommandContext(ctx, self, "dev", fmt.Sprint("--member=", member), "--dir="+d.dev.Dir, "--bind="+d.dev.Bind.String(),
 		fmt.Sprint("--port-offset=", d.globals.PortOffset), fmt.Sprint("--cpus=", d.dev.CPUs), fmt.Sprint("--mem=", int64(d.dev.Mem)),
-		fmt.Sprint("--debug=", d.dev.Debug))
+		fmt.Sprint("--nodes=", d.dev.Nodes), fmt.Sprint("--debug=", d.dev.Debug))
 	cmd.Env, cmd.Stderr = append(os.Environ(), "BIGC_TOKEN="+token), os.Stderr
 	// In a group of its own, it hears of a Ctrl-C once, from here.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"bigc/consensus/coordinator"
 	"bigc/consensus/fault"
 	"bigc/consensus/peer"
 	"bigc/consensus/trust"
@@ -98,5 +100,13 @@ func (f nodeFlags) run(ctx context.Context, level slog.Level, cfg node.Config) e
 		return fmt.Errorf("clear BIGC_TOKEN: %w", err)
 	}
 	cfg.CPUs, cfg.Memory = f.CPUs, int64(f.Mem)
-	return node.Run(ctx, cfg)
+	err := node.Run(ctx, cfg)
+	if errors.Is(err, coordinator.ErrRemoved) {
+		fmt.Fprintln(os.Stderr, "bigc:", err)
+		return exitRemoved
+	}
+	return err
 }
+
+// exitRemoved tells a service manager that starting the node again is of no use.
+const exitRemoved ExitStatus = 3

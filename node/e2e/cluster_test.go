@@ -96,7 +96,7 @@ func TestDeadVotersAreReplacedAndRemovalShrinksTheQuorum(t *testing.T) {
 	c.Other(leaving).Run("node", "remove", leaving.Addr)
 	dead.Launch()
 	for _, n := range []*Node{leaving, dead} {
-		if n.Wait() == 0 || !strings.Contains(n.Log(), "this node was removed") {
+		if n.Wait() != 3 || !strings.Contains(n.Log(), "this node was removed") {
 			t.Errorf("%s did not end for having been removed", n.Addr)
 		}
 	}

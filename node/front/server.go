@@ -27,12 +27,14 @@ type Server struct {
 	mux         *http.ServeMux
 	gate        *trust.Gate
 	coordinator *coordinator.Coordinator
+	expected    int
 	files       *files.Client
 }
 
 // New returns a server with the calls about the cluster itself. Each subsystem adds its own.
-func New(gate *trust.Gate, c *coordinator.Coordinator) *Server {
-	s := &Server{mux: http.NewServeMux(), gate: gate, coordinator: c}
+// The cluster is not called healthy while it has fewer nodes than expected.
+func New(gate *trust.Gate, c *coordinator.Coordinator, expected int) *Server {
+	s := &Server{mux: http.NewServeMux(), gate: gate, coordinator: c, expected: expected}
 	s.HandleStream("/", func(_ http.ResponseWriter, r *http.Request, _ trust.Caller) error {
 		return fault.Unsupported.Errorf("this node does not serve %.20s %.100q: use the same version of bigc at both ends", r.Method, r.URL.Path)
 	})

@@ -44,7 +44,7 @@ func (s *Server) status(ctx context.Context) api.Status {
 		status.Nodes = append(status.Nodes, node)
 	}
 	status.Roles = api.Roles{Coordinator: roles["coordinator"], NameNode: roles["namenode"], RM: roles["rm"]}
-	settled := c.Settled(roster)
+	settled := c.Settled(roster) && len(roster.Members)+len(roster.Removed) >= s.expected
 	status.Healthy = len(roles) == len(c.Groups) && settled
 	status.Findings = append(status.Findings, findings(status, len(roles) == len(c.Groups), settled)...)
 	return status
