@@ -101,6 +101,23 @@ func FuzzBatch(f *testing.F) {
 	})
 }
 
+// A message for the node that had this address before must not reach Raft.
+func FuzzMessage(f *testing.F) {
+	for _, ends := range [][2]uint64{{2, 1}, {2, 3}, {3, 1}} {
+		var frame bytes.Buffer
+		w := bufio.NewWriter(&frame)
+		writeMessage(w, &pb.Message{Type: pb.MsgVote.Enum(), From: &ends[0], To: &ends[1]}, nil)
+		must(f, w.Flush())
+		f.Add(frame.Bytes())
+	}
+	f.Fuzz(func(t *testing.T, frame []byte) {
+		m, err := (&Group{id: 1}).readMessage(bufio.NewReader(bytes.NewReader(frame)), 2, nil)
+		if err == nil && (m.GetTo() != 1 || (m.GetType() == pb.MsgVote && m.GetFrom() != 2)) {
+			t.Errorf("node 1 took %v from node 2", m)
+		}
+	})
+}
+
 func openTestStore(t testing.TB, dir string) (*store, *pb.HardState, []*pb.Entry) {
 	t.Helper()
 	s, err := openStore(dir)
