@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/netip"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"testing"
 
 	"bigc/node/api"
+	"bigc/node/front"
 )
 
 func TestNodeServesItsInstallerAndBinaryUnderThePinnedKey(t *testing.T) {
@@ -55,5 +57,30 @@ func TestNodeServesItsInstallerAndBinaryUnderThePinnedKey(t *testing.T) {
 	Check(t, err)
 	if built, _ := os.ReadFile(Binary(t)); header.Name != name+"/bigc" || !bytes.Equal(served, built) {
 		t.Errorf("the archive holds %s of %d bytes, and not the binary", header.Name, len(served))
+	}
+}
+
+func TestStalledDownloadsWaitTheirTurn(t *testing.T) {
+	t.Parallel()
+	n := Start(t, 1).Any()
+	begun := make(chan net.Conn, 3*front.MaxDownloads)
+	for range cap(begun) {
+		conn, err := net.Dial("tcp", n.Addr+":7470")
+		Check(t, err)
+		defer conn.Close()
+		fmt.Fprintf(conn, "GET /bigc-linux-%s.tar.gz HTTP/1.0\r\nHost: localhost\r\n\r\n", runtime.GOARCH)
+		go func() {
+			_, _ = conn.Read(make([]byte, 1))
+			begun <- conn
+		}()
+	}
+	for range 3 {
+		Eventually(t, "the next downloads begin", func() bool { return len(begun) >= front.MaxDownloads })
+		if n.Run("status"); len(begun) > front.MaxDownloads {
+			t.Fatalf("%d downloads are under way at once", len(begun))
+		}
+		for range front.MaxDownloads {
+			(<-begun).Close()
+		}
 	}
 }

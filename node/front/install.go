@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"bigc/consensus/fault"
 	"bigc/node/api"
 )
@@ -22,6 +24,9 @@ const (
 	build = "bigc-" + runtime.GOOS + "-" + runtime.GOARCH
 	// originLine is where the installer learns which node it came from.
 	originLine = "origin='%s' origin_key='%s'"
+	// MaxDownloads is how many hosts are sent the binary at once. Others wait, since any
+	// host may ask, and each download holds a compressor and a full socket buffer.
+	MaxDownloads = 8
 )
 
 // ServeInstaller makes this node look like a release that has one archive, to any host.
@@ -44,7 +49,12 @@ func (s *Server) ServeInstaller(script string) {
 		}
 		return err
 	})
-	s.HandleOpen("GET /"+build+".tar.gz", func(w http.ResponseWriter, _ *http.Request) error {
+	downloads := semaphore.NewWeighted(MaxDownloads)
+	s.HandleOpen("GET /"+build+".tar.gz", func(w http.ResponseWriter, r *http.Request) error {
+		if err := downloads.Acquire(r.Context(), 1); err != nil {
+			return err
+		}
+		defer downloads.Release(1)
 		w.Header().Set("Content-Type", "application/gzip")
 		return writeArchive(w)
 	})

@@ -22,6 +22,13 @@ import (
 // MaxRequest bounds the JSON body of a call.
 const MaxRequest = 8 << 20
 
+// How long a caller that has not been named may take to send a request, and to read
+// the answer, which may be the binary.
+const (
+	strangerSends = 30 * time.Second
+	strangerReads = 5 * time.Minute
+)
+
 // Server is a node's HTTP front door.
 type Server struct {
 	mux         *http.ServeMux
@@ -86,6 +93,9 @@ func (s *Server) handle(pattern string, check tokenCheck, h func(w http.Response
 	s.HandleOpen(pattern, func(w http.ResponseWriter, r *http.Request) error {
 		caller, err := s.identify(r, check)
 		if err != nil {
+			return err
+		}
+		if err := clientOf(r).SetDeadline(time.Time{}); err != nil { // a file takes as long as it takes
 			return err
 		}
 		w.Header().Set(api.PeersHeader, s.peers())
@@ -183,6 +193,7 @@ func (s *Server) peers() string {
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	server := &http.Server{
 		Handler: s.mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ReadTimeout: strangerSends, WriteTimeout: strangerReads,
 		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelError),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
