@@ -129,5 +129,9 @@ func TestWebPagesCannotUseTheirViewersIdentity(t *testing.T) {
 	wantHTTP(t, n, "/metrics", map[string]string{"Sec-Fetch-Site": "none"}, 200, "bigc_nodes 1")
 	wantHTTP(t, n, "/metrics", map[string]string{"Origin": "http://example.com"}, 403, "web pages")
 	wantHTTP(t, n, api.BackupPath, map[string]string{"Sec-Fetch-Site": "cross-site"}, 403, "web pages")
+	// All that <img src> sends to a private address, from a page that withholds its own.
+	image := map[string]string{"User-Agent": "Mozilla/5.0 (X11; Linux x86_64)"}
+	wantHTTP(t, n, api.BackupPath, image, 403, "web page")
+	wantHTTP(t, n, "/healthz", image, 200, "ok")
 	wantHTTP(t, n, api.BackupPath, map[string]string{"Host": "rebound.example.com:7470"}, 403, "IP address")
 }

@@ -122,6 +122,10 @@ func (s *Server) authenticate(r *http.Request, check tokenCheck) (trust.Caller, 
 		}
 		return trust.Named(user), nil
 	}
+	// In clear, a browser says where a GET comes from only to loopback. A page cannot hide this header.
+	if strings.HasPrefix(r.UserAgent(), "Mozilla/") && r.Header.Get("Sec-Fetch-Site") == "" {
+		return trust.Caller{}, fault.Denied.Errorf("this may come from a web page, so it is refused: use curl, or browse to 127.0.0.1 on the node")
+	}
 	c := clientOf(r)
 	if c.caller == nil {
 		caller, err := s.gate.Who(r.Context(), trust.SocketOf(c))
