@@ -90,6 +90,10 @@ func (d *dataDir) read() error {
 	} else if err != nil {
 		return fmt.Errorf("cannot read the data directory (%w): run bigc as its owner", err)
 	}
+	// Root would leave files behind that the node's own user cannot read.
+	if info, err := os.Stat(d.file(labelFile)); err == nil && int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return fault.Denied.Errorf("%s belongs to another user: run bigc as that user, or take it over with chown -R", d.path)
+	}
 	var version struct{ Format int }
 	if json.Unmarshal(data, &version) == nil && version.Format > format {
 		return fault.Unsupported.Errorf("%s was written by a newer bigc (format %d; this one knows %d): upgrade bigc", d.path, version.Format, format)

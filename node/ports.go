@@ -53,7 +53,7 @@ func (n *Node) locate() (self coordinator.Member, _ error) {
 	} else if n.Gateway && !was.Gateway {
 		return self, fault.Conflict.Errorf("%s holds a full node, which cannot become a gateway: remove it with `bigc node remove`, and join anew", n.Dir)
 	}
-	if !n.Bind.IsValid() {
+	if !n.Bind.IsValid() || n.Bind == was.Bind {
 		n.Bind, n.Advertise = was.Bind, cmp.Or(n.Advertise, was.Advertise)
 	}
 	n.PortOffset, n.Rack, n.Gateway = cmp.Or(n.PortOffset, was.PortOffset), cmp.Or(n.Rack, was.Rack, DefaultRack), n.Gateway || was.Gateway

@@ -50,6 +50,35 @@ func TestANodeThatCannotStartSaysWhatToDo(t *testing.T) {
 	WantRefusal(t, serve(running.Dir, "--join", free.Addr, "--token", foreign), "belongs to cluster", "empty directory")
 }
 
+func TestRootLeavesAnotherUsersDirectoryAlone(t *testing.T) {
+	t.Parallel()
+	asNobody, n := nobody(t), New(t).Plan()
+	Check(t, os.Chmod(filepath.Dir(n.Dir), 0o777))
+	prepare := []string{"serve", "--prepare", "--dir", n.Dir, "--bind", n.Addr}
+	asNobody(n, prepare...)
+	WantRefusal(t, n.Try("restore", "--dir", n.Dir), "belongs to another user")
+	WantRefusal(t, n.Try(prepare...), "belongs to another user")
+	if r := asNobody(n, prepare...); r.Status != 0 {
+		t.Errorf("its owner can no longer use it: %+v", r)
+	}
+}
+
+func TestTheAdvertisedAddressGoesWithTheBoundOne(t *testing.T) {
+	t.Parallel()
+	c := New(t)
+	n, public, moved := c.Plan(), c.Plan().Addr, c.Plan().Addr
+	for _, start := range []struct{ flags, want string }{
+		{"--bind " + n.Addr + " --advertise " + public, public},
+		{"", public},
+		{"--bind " + n.Addr, public},
+		{"--bind " + moved, moved},
+	} {
+		if got := n.Run(append([]string{"serve", "--prepare", "--dir", n.Dir}, strings.Fields(start.flags)...)...); got != start.want+":7470\n" {
+			t.Errorf("with %q it is at %q, want %s", start.flags, got, start.want)
+		}
+	}
+}
+
 // dev runs `bigc dev` until it is ready, and returns what it said and how to stop it.
 func dev(t *testing.T, tmp string, args ...string) (said string, stop func()) {
 	t.Helper()
