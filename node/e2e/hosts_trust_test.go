@@ -14,8 +14,9 @@ import (
 )
 
 // knock is a script that sends a port some text, and prints all that comes back.
+// The port may close between two of its lines.
 func knock(to *host, port int, text string) string {
-	return fmt.Sprintf(`timeout 30 bash -c 'exec 3<>/dev/tcp/%s/%d; printf "%s" >&3; cat <&3 2>/dev/null || true'`, to.addr, port, text)
+	return fmt.Sprintf(`timeout 30 bash -c 'trap "" PIPE; exec 3<>/dev/tcp/%s/%d; printf "%s" >&3 2>/dev/null; cat <&3 2>/dev/null || true'`, to.addr, port, text)
 }
 
 func fourLetters(to *host) string { return knock(to, 2181, "ruok") }
