@@ -55,16 +55,28 @@ choose_paths() {
 	if [ -z "$prefix" ] && [ -d /run/systemd/system ]; then systemd=true; fi
 }
 
-# with_settings FILE COMMAND... replaces this shell with a command that sees the
+# saved_settings prints the settings in whole lines, however an editor saved them.
+saved_settings() {
+	[ ! -f "$settings" ] || LC_ALL=C awk '{ sub(/^\357\273\277/, ""); sub(/\r$/, ""); print }' "$settings"
+}
+
+# check_settings refuses a line that a shell and systemd would not read alike.
+check_settings() {
+	value="'[^']*'|\"[^\"\$\`\\]*\"|[[:alnum:]_.,:/=@+-]*"
+	line=$(saved_settings | grep -anvE "^[[:blank:]]*(#.*|[[:alpha:]_][[:alnum:]_]*=($value)[[:blank:]]*)?\$") || return 0
+	die "line ${line%%:*} of $settings is not a setting: write NAME='value' alone on its line, or start a comment with #"
+}
+
+# with_settings COMMAND... replaces this shell with a command that sees the
 # settings and nothing else of the caller's, so no token can reach it.
 with_settings() {
 	# shellcheck disable=SC2016 # for the inner shell
-	exec env -i PATH="$PATH" HOME="${HOME:-/}" sh -c 'set -a && . "$0" && exec "$@"' "$@"
+	exec env -i PATH="$PATH" HOME="${HOME:-/}" sh -c 'set -a && eval "$0" && exec "$@"' "$(saved_settings)" "$@"
 }
 
 # saved_dir prints the data directory of an earlier installation.
 saved_dir() (
-	[ ! -f "$settings" ] || with_settings "$settings" printenv BIGC_DIR
+	[ ! -f "$settings" ] || with_settings printenv BIGC_DIR
 )
 
 fetch() {
@@ -111,14 +123,14 @@ merge_settings() {
 		die "this host's node is in $old_dir: leave out BIGC_DIR, or uninstall and then delete $settings"
 	fi
 	if [ -f "$settings" ]; then
-		cat "$settings"
+		saved_settings
 	else
-		echo "# Read when the node starts: NAME='value' for any variable in \`bigc serve --help\`."
+		echo "# Read when the node starts: NAME='value' for any variable in bigc serve --help."
 	fi >"$work/settings"
 	for setting in $SETTINGS; do
 		value=$(printenv "$setting") || continue
 		plain "$setting" "$value"
-		sed -i "/^$setting=/d" "$work/settings"
+		sed -i "/^[[:blank:]]*$setting=/d" "$work/settings"
 		[ -z "$value" ] || printf "%s='%s'\n" "$setting" "$value" >>"$work/settings"
 	done
 }
@@ -177,7 +189,7 @@ start_node() {
 		return
 	fi
 	mkdir -p "${log%/*}" "${pidfile%/*}"
-	(cd / && with_settings "$settings" setsid "$bin" serve --resume) </dev/null >>"$log" 2>&1 &
+	(cd / && with_settings setsid "$bin" serve --resume) </dev/null >>"$log" 2>&1 &
 	echo $! >"$pidfile"
 	until running || ! kill -0 $! 2>/dev/null; do sleep 0.1; done # until it has become bigc
 }
@@ -213,7 +225,7 @@ report() {
 		say "The node runs as bigc.service, and starts with the host."
 	else
 		say "The node runs as process $(cat "$pidfile"), and does not start with the host. After a boot, run:" \
-			"  (set -a; . '$settings'; '$bin' serve --resume >>'$log' 2>&1 & echo \$! >'$pidfile')"
+			"  (set -a; eval \"\$(tr -d '\\r' <'$settings')\"; '$bin' serve --resume >>'$log' 2>&1 & echo \$! >'$pidfile')"
 	fi
 	[ "$(id -u)" = 0 ] || say "Without root it runs only your jobs and root's."
 	[ "$addr" = 127.0.0.1:7470 ] || say "Commands on this host need: export BIGC_ADDR=$addr"
@@ -234,6 +246,7 @@ install_client() {
 }
 
 install_node() {
+	check_settings
 	download
 	merge_settings
 	was_running=false
@@ -260,6 +273,7 @@ install_node() {
 
 uninstall() {
 	[ -f "$bin" ] || die "there is no $bin: run this as the user who installed it, with the same BIGC_PREFIX"
+	check_settings
 	old_dir=$(saved_dir)
 	[ -z "$old_dir" ] || stop_node
 	if $systemd && [ -f "$UNIT" ]; then

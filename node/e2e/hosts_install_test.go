@@ -113,7 +113,9 @@ func TestInteropInstallUpgradeAndUninstall(t *testing.T) {
 	next := filepath.Join(TempDir(t), "bigc")
 	h.run(fmt.Sprintf("{ cat %s; echo next; } >%s", Binary(t), next))
 	pack(t, release, next)
-	h.run("export BIGC_MEM=1G; " + install)
+	// An editor has added a byte order mark, CRLF, and a last line with no end.
+	const edit = `sed -i '1s/^/\xef\xbb\xbf/; s/$/\r/' /etc/bigc.env; printf '# a note' >>/etc/bigc.env; `
+	h.run(edit + "export BIGC_MEM=1G; " + install)
 	h.run("test $(cat /run/bigc.pid) != " + process + " && cmp /proc/$(cat /run/bigc.pid)/exe " + next)
 	h.want("BIGC_CPUS=3\nBIGC_MEM=1G\nBIGC_RACK=a", `tr '\0' '\n' </proc/$(cat /run/bigc.pid)/environ | grep -E 'RACK|CPUS|MEM' | sort`)
 	h.run("kill -0 $(cat tasks); touch " + gate)
@@ -124,15 +126,18 @@ func TestInteropInstallUpgradeAndUninstall(t *testing.T) {
 	h.refuses("export BIGC_TRUST=everyone; "+install, "nothing was installed")
 	h.run("bigc status --wait; ! grep TRUST /etc/bigc.env")
 
+	h.refuses("echo 'BIGC_RACK=a touch ran' >>/etc/bigc.env; "+install, "is not a setting")
+	h.run("test ! -e ran; sed -i '$d' /etc/bigc.env")
+
 	h.run("rm tasks gate")
 	startTask(h)
-	h.run(install + " -s -- --uninstall")
+	h.run(edit + install + " -s -- --uninstall")
 	h.want("", "ls -A /usr/local/bin")
 	h.await("! kill -0 $(cat tasks)")
 
 	h.run("mv /var/lib/a* /run/disk")
 	h.refuses(install, "holds no node to resume")
-	h.run(`rmdir /var/lib/a*; . /etc/bigc.env; mv /run/disk "$BIGC_DIR"`)
+	h.run(`rmdir /var/lib/a*; mv /run/disk '/var/lib/a $(b) "c" \d'`)
 	h.run(install)
 	if got := h.status().Cluster; got != cluster {
 		t.Errorf("cluster %s came back as %s", cluster, got)
