@@ -138,15 +138,18 @@ func (n *Node) rebuild(self coordinator.Member, era group.Era, backup *Backup) (
 
 // checkEra asks the voters, before this node's own groups start, whether the cluster
 // was restored while it was down. Old voters that returned together could otherwise
-// form a quorum of their own for a moment.
+// form a quorum of their own for a moment, so a voter asks every node that could
+// have been restored.
 func (n *Node) checkEra(ctx context.Context, roster coordinator.Roster) (coordinator.Roster, error) {
-	var voters []peer.Node
+	id := n.transport.Self().ID
+	voter := roster.Member(id) != nil && roster.Member(id).Node.Voter
+	var asked []peer.Node
 	for _, node := range roster.Nodes() {
-		if node.Voter && node.ID != n.transport.Self().ID {
-			voters = append(voters, node)
+		if node.ID != id && (node.Voter || (voter && !node.Gateway)) {
+			asked = append(asked, node)
 		}
 	}
-	for _, word := range coordinator.Survey(ctx, n.transport, voters, 300*time.Millisecond) {
+	for _, word := range coordinator.Survey(ctx, n.transport, asked, 300*time.Millisecond) {
 		if word.Roster.Era.Incarnation > roster.Era.Incarnation {
 			roster = word.Roster
 			if err := n.dir.saveRoster(roster); err != nil {
