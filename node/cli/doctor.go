@@ -45,7 +45,7 @@ type Completion struct{}
 
 // Help is shown by --help.
 func (*Completion) Help() string {
-	return "It is for the shell in $SHELL: bash, zsh or fish.\n\nExample:\n    bigc completion >> ~/.bashrc"
+	return "It is for your login shell: bash, zsh or fish.\n\nExample:\n    bigc completion >> ~/.bashrc"
 }
 
 // Run implements the command.
