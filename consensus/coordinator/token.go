@@ -44,8 +44,10 @@ func (r *registry) dropToken(key uint64) {
 	r.dirty.Mark(tokenTable, key)
 }
 
+var errNoToken = fault.NotFound.Errorf("there is no token with that ID: see `bigc token ls`")
+
 func (r *registry) revoke(id string) error {
-	err := fault.NotFound.Errorf("there is no token with that ID: see `bigc token ls`")
+	err := errNoToken
 	for key, t := range r.tokens {
 		if t.Hash.ID() == id {
 			r.dropToken(key)
@@ -90,6 +92,9 @@ func (c *Coordinator) CreateToken(ctx context.Context, caller trust.Caller, user
 
 // RevokeToken ends the token with this ID.
 func (c *Coordinator) RevokeToken(ctx context.Context, caller trust.Caller, id string) error {
+	if id == "" {
+		return errNoToken
+	}
 	_, err := revokeToken.Do(ctx, c.group, caller, id)
 	return err
 }

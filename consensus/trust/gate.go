@@ -72,7 +72,8 @@ func (g *Gate) Who(ctx context.Context, s Socket) (Caller, error) {
 		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 		defer cancel()
 		if caller, err = g.members.Owner(ctx, s); err != nil {
-			return Caller{}, fault.Unauthenticated.Errorf("the node on %s did not say who is calling: %v", ip, err)
+			return Caller{}, fault.Unauthenticated.Errorf("the node on %s did not say who is calling (%v): "+
+				"start it if it is down, or set BIGC_TOKEN to a token from `bigc token create --user NAME`", ip, err)
 		}
 		return caller, nil
 	case g.trusts(ip):

@@ -60,11 +60,11 @@ type Client struct {
 
 // NewClient connects to nothing yet.
 func NewClient(o Options) (*Client, error) {
-	if _, _, err := net.SplitHostPort(o.Addr); err != nil {
-		o.Addr = net.JoinHostPort(strings.Trim(o.Addr, "[]"), strconv.Itoa(Port+o.PortOffset))
-	}
 	if strings.Contains(o.Addr, "/") {
 		return nil, fault.Invalid.Errorf("%q is not an address: give a host, or host:port", o.Addr)
+	}
+	if _, _, err := net.SplitHostPort(o.Addr); err != nil {
+		o.Addr = net.JoinHostPort(strings.Trim(o.Addr, "[]"), strconv.Itoa(Port+o.PortOffset))
 	}
 	c := &Client{addrs: []string{o.Addr}, header: http.Header{"Te": {"trailers"}}}
 	for name, value := range map[string]string{UserHeader: o.User, LoginHeader: o.Login} {

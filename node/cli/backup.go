@@ -33,6 +33,9 @@ Example:
 
 // Run implements the command.
 func (c *Backup) Run(ctx context.Context, env *Env) error {
+	if c.File == "-" {
+		return fault.Invalid.Errorf("a backup is checked once it is written, so it cannot go to stdout: name a file")
+	}
 	if info, err := os.Lstat(c.File); err == nil && !info.Mode().IsRegular() {
 		return fault.Invalid.Errorf("%s is not a plain file: name one to write the backup to", c.File)
 	} else if err == nil && !c.Force {

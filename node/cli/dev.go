@@ -27,11 +27,11 @@ const (
 
 // Dev runs a cluster on this machine.
 type Dev struct {
-	Dir       string         `type:"path" placeholder:"DIR" help:"Keep the data here. Without it, the data is deleted on exit."`
-	Nodes     int            `placeholder:"N" help:"Run N nodes over three racks, on the addresses from --bind up. Default: 1, or as many as --dir holds."`
-	Bind      netip.Addr     `default:"127.0.0.1" placeholder:"IP" help:"The first node's loopback address."`
-	Advertise netip.Addr     `env:"BIGC_ADVERTISE" placeholder:"IP" help:"For a container: listen on all addresses, and tell clients this one."`
-	Trust     []netip.Prefix `env:"BIGC_TRUST" placeholder:"CIDR" help:"With --advertise, the networks that clients call from."`
+	Dir       string     `type:"path" placeholder:"DIR" help:"Keep the data here. Without it, the data is deleted on exit."`
+	Nodes     int        `placeholder:"N" help:"Run N nodes over three racks, on the addresses from --bind up. Default: 1, or as many as --dir holds."`
+	Bind      netip.Addr `default:"127.0.0.1" placeholder:"IP" help:"The first node's loopback address."`
+	Advertise netip.Addr `env:"BIGC_ADVERTISE" placeholder:"IP" help:"For a container: listen on all addresses, and tell clients this one."`
+	Trust     networks   `env:"BIGC_TRUST" placeholder:"CIDR" help:"With --advertise, the networks that clients call from."`
 	nodeFlags
 
 	// The other nodes are this command again, so each is a process that can be killed.
@@ -149,9 +149,13 @@ func (c *Dev) runFirst(ctx context.Context, globals Globals, others *devNodes, k
 }
 
 func (c *Dev) runMember(ctx context.Context, globals Globals, member int, ready func(peer.Node)) error {
+	trusted, err := c.Trust.parse()
+	if err != nil {
+		return err
+	}
 	cfg := node.Config{
 		Dir: filepath.Join(c.Dir, fmt.Sprint("node", member)), LostAfter: devLostAfter, Temporary: true, Expect: c.Nodes, Ready: ready,
-		Policy: trust.Policy{Trusted: c.Trust},
+		Policy: trust.Policy{Trusted: trusted},
 		Place:  node.Place{Bind: c.address(member), PortOffset: globals.PortOffset, Rack: fmt.Sprint("rack", (member-1)%devRacks+1)},
 	}
 	if c.Advertise.IsValid() {

@@ -21,18 +21,18 @@ import (
 
 // Serve runs a node.
 type Serve struct {
-	Dir       string         `env:"BIGC_DIR" required:"" type:"path" placeholder:"DIR" help:"Where the node keeps its data."`
-	Join      string         `env:"BIGC_JOIN" placeholder:"HOST" help:"Join the cluster of this member."`
-	Token     string         `env:"BIGC_TOKEN" placeholder:"TOKEN" help:"A join token. The variable keeps it out of the process list."`
-	Resume    bool           `env:"BIGC_RESUME" help:"Refuse an empty directory instead of founding a cluster in it."`
-	Prepare   bool           `env:"BIGC_PREPARE" help:"Only found or join, print the address for commands on this host, and exit."`
-	Bind      netip.Addr     `env:"BIGC_BIND" placeholder:"IP" help:"Listen on this address, not on all."`
-	Advertise netip.Addr     `env:"BIGC_ADVERTISE" placeholder:"IP" help:"The address that others reach this node by. Default: --bind, or the host's private address."`
-	Rack      string         `env:"BIGC_RACK" placeholder:"NAME" help:"The rack or zone that this host shares its fate with."`
-	Gateway   bool           `env:"BIGC_GATEWAY" help:"Be only a front door: store nothing, run nothing, never vote."`
-	Trust     []netip.Prefix `env:"BIGC_TRUST" placeholder:"CIDR" help:"Believe hosts in these networks about their user's name."`
-	Proxy     []string       `env:"BIGC_PROXY" placeholder:"ACCOUNT=USER" help:"Let a service account act for a user."`
-	LostAfter time.Duration  `env:"BIGC_LOST_AFTER" default:"1m" help:"How long a node may be down before its blocks, tasks and vote go to others."`
+	Dir       string        `env:"BIGC_DIR" required:"" type:"path" placeholder:"DIR" help:"Where the node keeps its data."`
+	Join      string        `env:"BIGC_JOIN" placeholder:"HOST" help:"Join the cluster of this member."`
+	Token     string        `env:"BIGC_TOKEN" placeholder:"TOKEN" help:"A join token. The variable keeps it out of the process list."`
+	Resume    bool          `env:"BIGC_RESUME" help:"Refuse an empty directory instead of founding a cluster in it."`
+	Prepare   bool          `env:"BIGC_PREPARE" help:"Only found or join, print the address for commands on this host, and exit."`
+	Bind      netip.Addr    `env:"BIGC_BIND" placeholder:"IP" help:"Listen on this address, not on all."`
+	Advertise netip.Addr    `env:"BIGC_ADVERTISE" placeholder:"IP" help:"The address that others reach this node by. Default: --bind, or the host's private address."`
+	Rack      string        `env:"BIGC_RACK" placeholder:"NAME" help:"The rack or zone that this host shares its fate with."`
+	Gateway   bool          `env:"BIGC_GATEWAY" help:"Be only a front door: store nothing, run nothing, never vote."`
+	Trust     networks      `env:"BIGC_TRUST" placeholder:"CIDR" help:"Believe hosts in these networks about their user's name."`
+	Proxy     []string      `env:"BIGC_PROXY" placeholder:"ACCOUNT=USER" help:"Let a service account act for a user."`
+	LostAfter time.Duration `env:"BIGC_LOST_AFTER" default:"1m" help:"How long a node may be down before its blocks, tasks and vote go to others."`
 	nodeFlags
 
 	SharedAccount bool `env:"BIGC_SHARED_ACCOUNT" help:"If the node is not root, run every user's tasks as the node's own user. Every submitter then acts as that user, a superuser of the cluster. Names that are only claimed under --trust are still refused."`
@@ -43,6 +43,20 @@ type nodeFlags struct {
 	CPUs  float64 `env:"BIGC_CPUS" name:"cpus" placeholder:"N" help:"CPUs to offer to tasks. Default: all."`
 	Mem   Size    `env:"BIGC_MEM" placeholder:"SIZE" help:"Memory to offer to tasks. Default: most of the host's."`
 	Debug bool    `env:"BIGC_DEBUG" help:"Log what Raft and gossip do."`
+}
+
+// networks is the value of --trust.
+type networks []string
+
+func (n networks) parse() (all []netip.Prefix, _ error) {
+	for _, text := range n {
+		network, err := netip.ParsePrefix(strings.TrimSpace(text))
+		if err != nil {
+			return nil, fault.Invalid.Errorf("--trust %q: write a network as 10.0.0.0/24, and one host as 10.0.0.7/32", text)
+		}
+		all = append(all, network)
+	}
+	return all, nil
 }
 
 // Help is shown by --help.
@@ -57,7 +71,11 @@ Examples:
 
 // Run runs the node until it is told to stop.
 func (c *Serve) Run(ctx context.Context, globals Globals) error {
-	policy := trust.Policy{Trusted: c.Trust, Proxies: map[string][]string{}}
+	trusted, err := c.Trust.parse()
+	if err != nil {
+		return err
+	}
+	policy := trust.Policy{Trusted: trusted, Proxies: map[string][]string{}}
 	for _, pair := range c.Proxy {
 		account, user, _ := strings.Cut(strings.TrimSpace(pair), "=")
 		if trust.CheckName(account) != nil || trust.CheckName(user) != nil {

@@ -19,9 +19,9 @@ type Token struct {
 
 // TokenCreate makes a token.
 type TokenCreate struct {
-	Join bool          `xor:"kind" required:"" help:"A token that adds hosts. It is as good as root on every node."`
-	User string        `xor:"kind" required:"" placeholder:"NAME" help:"A token that speaks for this user from any host."`
-	TTL  time.Duration `name:"ttl" help:"How long it is good for. Default: 24h to join, 2160h (90 days) for a user."`
+	Join bool           `xor:"kind" required:"" help:"A token that adds hosts. It is as good as root on every node."`
+	User string         `xor:"kind" required:"" placeholder:"NAME" help:"A token that speaks for this user from any host."`
+	TTL  *time.Duration `name:"ttl" help:"How long it is good for. Default: 24h to join, 2160h (90 days) for a user."`
 }
 
 // Help is shown by --help.
@@ -38,7 +38,10 @@ func (c *TokenCreate) Run(ctx context.Context, env *Env) error {
 		}
 		ttl *= 90
 	}
-	token, err := api.TokenCreate.Call(ctx, env.Client, api.TokenRequest{User: c.User, TTL: cmp.Or(c.TTL, ttl)})
+	if c.TTL != nil {
+		ttl = *c.TTL
+	}
+	token, err := api.TokenCreate.Call(ctx, env.Client, api.TokenRequest{User: c.User, TTL: ttl})
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,11 @@ func TestANodeThatCannotStartSaysWhatToDo(t *testing.T) {
 	WantRefusal(t, free.Try("fs", "ls", "/"), "no bigc node is running", "BIGC_ADDR")
 	WantRefusal(t, serve(running.Dir), "another bigc is using", "--dir")
 	WantRefusal(t, serve(free.Dir, "--rack", "a\nb"), "not a rack's name")
+	WantRefusal(t, serve(free.Dir, "--trust", "10.0.0.0/8, 10.0.0.7"), `" 10.0.0.7"`, "/32")
+	WantRefusal(t, free.Try("--addr", "http://localhost:7470", "status"), `"http://localhost:7470" is not an address`)
+	WantRefusal(t, running.Try("token", "create", "--user=alice", "--ttl=0"), "above zero")
+	WantRefusal(t, running.Try("token", "revoke", ""), "token ls")
+	WantRefusal(t, running.Try("backup", "-"), "name a file")
 
 	for _, port := range []string{"2181", "7472"} {
 		l, err := net.Listen("tcp", free.Addr+":"+port)
