@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"slices"
 	"sync"
@@ -13,6 +12,7 @@ import (
 
 	"bigc/consensus/gossip"
 	"bigc/consensus/peer"
+	"bigc/consensus/trust"
 	"bigc/fs/datanode"
 	"bigc/node/api"
 )
@@ -57,6 +57,8 @@ func timeSync(dir string) (time.Duration, error) {
 func (n *Node) unreachable(ctx context.Context) []string {
 	self, nodes := n.transport.Self(), n.transport.Book().Nodes()
 	at := slices.IndexFunc(nodes, func(node peer.Node) bool { return node.ID == self.ID })
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
 	var mu sync.Mutex
 	var wg sync.WaitGroup
 	closed := []string{}
@@ -67,7 +69,7 @@ func (n *Node) unreachable(ctx context.Context) []string {
 		for _, port := range []int{api.Port, peer.Port, gossip.Port} {
 			wg.Go(func() {
 				addr := node.Addr(port).String()
-				conn, err := (&net.Dialer{Timeout: probeTimeout}).DialContext(ctx, "tcp", addr)
+				conn, err := trust.Dial(ctx, addr)
 				if err == nil {
 					conn.Close()
 					return

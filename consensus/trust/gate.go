@@ -165,3 +165,9 @@ func Owner(s Socket) (Caller, error) {
 	}
 	return callerOf(uid)
 }
+
+// Dial is the one way to connect to anything on a user's behalf. No node grants such a
+// connection an identity, so a user cannot turn bigc's own against it.
+func Dial(ctx context.Context, addr string) (net.Conn, error) {
+	return (&net.Dialer{Control: markErrand}).DialContext(ctx, "tcp", addr)
+}

@@ -2,8 +2,10 @@ package trust
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"net/netip"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -16,6 +18,7 @@ const (
 	diagReplySize   = 72
 	diagUID         = 64
 	diagInode       = 68
+	diagTOS         = 5 // the attribute that has a socket's type of service
 	tcpEstablished  = 1
 )
 
@@ -52,6 +55,7 @@ func diagRequest(s Socket) []byte {
 	if s.Client.Addr().Is4() {
 		req[0] = unix.AF_INET // also finds Java's IPv4-mapped sockets
 	}
+	req[2] = 1 << (diagTOS - 1)
 	binary.NativeEndian.PutUint32(req[4:], 1<<tcpEstablished)
 	binary.BigEndian.PutUint16(req[8:], s.Client.Port())
 	binary.BigEndian.PutUint16(req[10:], s.Server.Port())
@@ -79,5 +83,31 @@ func parseDiagReply(reply []byte, s Socket) (uint32, error) {
 	if msg[1] != tcpEstablished || binary.NativeEndian.Uint32(msg[diagInode:]) == 0 || (Socket{end(8, 4), end(24, 6)}) != s {
 		return 0, fmt.Errorf("%s: %w", s.Client, errNoSocket)
 	}
+	if isErrand(msg[diagReplySize:]) {
+		return 0, fault.Unauthenticated.Errorf("bigc made this connection on a user's behalf, and lends its identity to no one")
+	}
 	return binary.NativeEndian.Uint32(msg[diagUID:]), nil
+}
+
+// errandTOS marks the sockets that Dial makes. The kernel shows it to every node on
+// the host from before the connection exists, and setting it takes no privilege. It is
+// one of the code points that are set aside for local use.
+const errandTOS = 3 << 2
+
+func markErrand(_, _ string, conn syscall.RawConn) error {
+	var set error
+	err := conn.Control(func(fd uintptr) { set = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_TOS, errandTOS) })
+	return errors.Join(err, set)
+}
+
+func isErrand(attributes []byte) bool {
+	const header, congestionBits = 4, 3
+	for len(attributes) > header {
+		if binary.NativeEndian.Uint16(attributes[2:]) == diagTOS {
+			return attributes[header]&^congestionBits == errandTOS
+		}
+		size := max(int(binary.NativeEndian.Uint16(attributes)), header)
+		attributes = attributes[min((size+header-1)/header*header, len(attributes)):]
+	}
+	return false
 }

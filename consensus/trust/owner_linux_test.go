@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"os/user"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -77,6 +78,22 @@ func TestClientsThatShareAPortNumberAreToldApart(t *testing.T) {
 	other.Client = netip.AddrPortFrom(netip.MustParseAddr("127.0.0.2"), client.LocalAddr().(*net.TCPAddr).AddrPort().Port())
 	if caller, err := Owner(other); err == nil {
 		t.Errorf("got %+v for a connection that does not exist", caller)
+	}
+}
+
+func TestAConnectionMadeForAUserHasNoIdentity(t *testing.T) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer l.Close()
+	client, err := Dial(t.Context(), l.Addr().String())
+	check(t, err)
+	defer client.Close()
+	server, err := l.Accept()
+	check(t, err)
+	defer server.Close()
+	gate := NewGate(hosts{}, Policy{Trusted: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}})
+	if caller, err := gate.Who(t.Context(), SocketOf(server)); err == nil || !strings.Contains(err.Error(), "lends its identity") {
+		t.Errorf("got %+v, %v", caller, err)
 	}
 }
 
