@@ -68,14 +68,17 @@ func (g *Gate) Who(ctx context.Context, s Socket) (Caller, error) {
 	case !errors.Is(err, errNoSocket) || s.sameHost():
 		return caller, err
 	case g.members.At(ip):
-		// A member's own word is never traded for a claim, even on a trusted network.
 		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 		defer cancel()
-		if caller, err = g.members.Owner(ctx, s); err != nil {
+		if caller, err = g.members.Owner(ctx, s); err == nil {
+			return caller, nil
+		}
+		// A member's refusal stands. While its node is down it is a host like any other.
+		if errors.Is(err, fault.Unauthenticated) || !g.trusts(ip) {
 			return Caller{}, fault.Unauthenticated.Errorf("the node on %s did not say who is calling (%v): "+
 				"start it if it is down, or set BIGC_TOKEN to a token from `bigc token create --user NAME`", ip, err)
 		}
-		return caller, nil
+		fallthrough
 	case g.trusts(ip):
 		return Caller{User: Nobody, Claimed: true}, nil
 	}

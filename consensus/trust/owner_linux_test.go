@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"os"
 	"os/user"
 	"strings"
 	"testing"
@@ -106,19 +105,25 @@ func (h hosts) At(ip netip.Addr) bool {
 }
 
 func (h hosts) Owner(_ context.Context, s Socket) (Caller, error) {
-	if caller := h[s.Client.Addr()]; caller.User != "" {
+	switch caller := h[s.Client.Addr()]; caller.User {
+	case "down":
+		return Caller{}, fault.Unreachable
+	case "refuses":
+		return Caller{}, fault.Unauthenticated
+	default:
 		return caller, nil
 	}
-	return Caller{}, os.ErrDeadlineExceeded
 }
 
 func TestTheGateAsksMembersBelievesTrustedHostsAndRefusesTheRest(t *testing.T) {
 	ip := netip.MustParseAddr
-	gate := NewGate(hosts{ip("192.0.2.2"): {User: "alice"}, ip("192.0.2.3"): {}},
+	gate := NewGate(hosts{ip("192.0.2.2"): {User: "alice"}, ip("192.0.2.3"): {User: "refuses"}, ip("192.0.2.5"): {User: "down"}, ip("192.0.2.98"): {User: "down"}},
 		Policy{Trusted: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/28"), netip.MustParsePrefix("127.0.0.0/8")}})
 	for from, want := range map[string]string{
 		"192.0.2.2":  "alice",
-		"192.0.2.3":  "", // a member that does not answer
+		"192.0.2.3":  "",
+		"192.0.2.5":  Nobody,
+		"192.0.2.98": "",
 		"192.0.2.4":  Nobody,
 		"192.0.2.99": "",
 		"192.0.2.1":  "", // this host, whose kernel knows no such socket
