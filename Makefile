@@ -49,12 +49,13 @@ lint: $(GOLANGCI) $(VENV)/installed
 interop: $(VENV)/installed .cache/zookeeper/installed .cache/hadoop/installed
 	CGO_ENABLED=0 go test -count=1 -tags interop -run Interop -timeout 20m -v ./node/e2e/... ./fs/datanode
 
-# bigc beside Apache ZooKeeper, in about two minutes. Needs Java and Maven.
+# bigc beside Apache ZooKeeper, in about eight minutes. Needs Java, Maven and 25 GB of disk.
 bench: .cache/zookeeper/installed
 	cd node/bench && CGO_ENABLED=0 go test -count=1 -tags bench -timeout 30m
 	go test -p 1 -run '^$$' -bench . ./fs/client ./fs/namespace
 
-# The same hosts with default timeouts, a real systemd, and limits on time. Needs root and an idle machine.
+# Default timeouts, thirty nodes, slow disks, a real systemd, and limits on time, in about
+# 25 minutes. Needs root, strace and an idle machine.
 interop-long:
 	CGO_ENABLED=0 go test -count=1 -tags interop -run '^TestLong' -timeout 40m -v ./node/e2e
 

@@ -26,7 +26,7 @@ func TestCommands(t *testing.T) {
 		}
 		return time.Since(began)
 	}
-	timed("head -c 1G /dev/urandom >large; mkdir small; head -c 8000K large | split -b 4K -a 4 - small/; bigc zk create /z; sync")
+	timed("head -c 1G /dev/urandom >large; mkdir small; head -c 8000K large | split -b 4K -a 4 - small/; bigc zk create /z; bigc fs put large /; sync")
 
 	fmt.Printf("\n%-52s %10s\n", "commands on 3 nodes", "median ms")
 	for _, c := range []struct {
@@ -36,8 +36,10 @@ func TestCommands(t *testing.T) {
 		{"zk set", "bigc zk set /z data", "", 21},
 		{"fs ls", "bigc fs ls /", "", 21},
 		{"run -- true", "bigc run -- true", "", 21},
-		{"fs put, 1 GiB", "bigc fs put -f large /large", "sync", 3},
-		{"  three synced copies by dd", "for i in 1 2 3; do dd if=large of=copy$i bs=1M conv=fsync status=none & done; wait", "rm copy?; sync", 3},
+		// Neither deletes between runs: in a virtual machine, memory that was just freed
+		// can be several times as fast as new, which would favour one of them.
+		{"fs put, 1 GiB", "bigc fs put large /large$$", "", 3},
+		{"  three synced copies by dd", "for i in 1 2 3; do dd if=large of=copy$$.$i bs=1M conv=fsync status=none & done; wait", "", 3},
 		{"fs cat, 1 GiB", "bigc fs cat /large >/dev/null", "", 3},
 		{"run --input --output -- wc -l, 1 GiB", "bigc run --input /large --output /lines -- wc -l", "bigc fs rm -r /lines", 3},
 		{"fs put, 2,000 files of 4 KiB", "bigc fs put -f small/* /small/", "", 3},
