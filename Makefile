@@ -8,7 +8,9 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 GOLANGCI = .cache/golangci-lint-v2.12.2/golangci-lint
 VENV = .cache/venv
 export INTEROP_PYTHON = $(CURDIR)/$(VENV)/bin/python
-export ZOOKEEPER_JARS = $(CURDIR)/.cache/zookeeper
+# Each testdata/NAME/pom.xml fills JARS/NAME.
+export JARS = $(CURDIR)/.cache/jars
+ALL_JARS = $(patsubst testdata/%/pom.xml,.cache/jars/%/installed,$(wildcard testdata/*/pom.xml))
 
 .PHONY: build release demo test lint interop interop-long bench clean
 
@@ -46,11 +48,11 @@ lint: $(GOLANGCI) $(VENV)/installed
 	$(VENV)/bin/ruff format --cache-dir .cache/ruff --check .
 
 # Stock clients against the real binary. Needs Python 3, Java and Maven.
-interop: $(VENV)/installed .cache/zookeeper/installed .cache/hadoop/installed
+interop: $(VENV)/installed $(ALL_JARS)
 	CGO_ENABLED=0 go test -count=1 -tags interop -run Interop -timeout 20m -v ./node/e2e/... ./fs/datanode
 
 # bigc beside Apache ZooKeeper, in about eight minutes. Needs Java, Maven and 25 GB of disk.
-bench: .cache/zookeeper/installed
+bench: $(ALL_JARS)
 	cd node/bench && CGO_ENABLED=0 go test -count=1 -tags bench -timeout 30m
 	go test -p 1 -run '^$$' -bench . ./fs/client ./fs/namespace
 
@@ -70,9 +72,7 @@ $(VENV)/installed: testdata/requirements.txt
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
-.cache/zookeeper/installed: testdata/interop/pom.xml
-.cache/hadoop/installed: testdata/hdfs/pom.xml
-.cache/zookeeper/installed .cache/hadoop/installed:
+.cache/jars/%/installed: testdata/%/pom.xml
 	rm -rf $(@D)
 	mvn --quiet --batch-mode --file $< dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$(@D)
 	touch $@

@@ -13,9 +13,9 @@ import (
 var layers = strings.Fields(`
 	bigc
 	tui
-	node/bench node/e2e node/e2e/apachezk node/cli node node/front node/api
+	node/bench node/e2e node/e2e/apachezk node/e2e/apachehdfs node/cli node node/front node/api
 	sched/rm sched/nodemanager sched/keeper sched/joblog sched/frame sched/job sched/split sched/task sched/allocator
-	fs/fstest fs/client fs/namenode fs/datanode fs/transfer fs/placement fs/namespace
+	fs/webhdfs fs/hdfs fs/hadooprpc fs/fstest fs/client fs/namenode fs/datanode fs/transfer fs/placement fs/namespace
 	consensus/zookeeper consensus/coordinator consensus/gossip consensus/group/grouptest consensus/group
 	consensus/znode consensus/peer consensus/trust consensus/state/statetest consensus/state consensus/fault`)
 

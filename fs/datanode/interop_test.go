@@ -62,7 +62,7 @@ func (h *hadoop) must(err error) {
 
 // run signs the client's tokens for op, and calls midway when a write says so.
 func (h *hadoop) run(verb, checksum string, op transfer.Op, nodes []string, midway func()) error {
-	args := []string{"-cp", "../../.cache/hadoop/*", "../../testdata/hdfs/Transfer.java", verb, h.file, checksum, "1"}
+	args := []string{"-cp", "../../.cache/jars/hdfs/*", "../../testdata/hdfs/Transfer.java", verb, h.file, checksum, "1"}
 	for stamp := range uint64(2) {
 		token := transfer.Key{}.Header(transfer.Grant{Op: op, Block: 1, Stamp: stamp + 1, Limit: 16 << 20}, time.Now()).Token
 		args = append(args, fmt.Sprintf("%x:%x", token.Identifier, token.Password))

@@ -44,7 +44,7 @@ func TestInteropZKElectionWithKazoo(t *testing.T) {
 		t.Fatal("INTEROP_PYTHON is not set: run make interop")
 	}
 	zkElection(t, func(t *testing.T, nodes []*e2e.Node, name string, report chan<- string) func() {
-		script := filepath.Join(e2e.Root(), "testdata", "interop", "kazoo_election.py")
+		script := filepath.Join(e2e.Root(), "testdata", "zookeeper", "kazoo_election.py")
 		cmd := exec.CommandContext(t.Context(), python, script, strings.Join(zkAddrs(nodes...), ","), "/election", name)
 		cmd.Stderr = t.Output()
 		out, err := cmd.StdoutPipe()

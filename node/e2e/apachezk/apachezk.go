@@ -1,6 +1,6 @@
 // Package apachezk runs Apache ZooKeeper on loopback, for tests and benchmarks to
-// compare bigc with. The Makefile fetches its jars and names their directory in
-// ZOOKEEPER_JARS.
+// compare bigc with. The Makefile fetches its jars and names the directory above them in
+// JARS.
 package apachezk
 
 import (
@@ -27,9 +27,9 @@ type Server struct {
 // ends. Its settings are the defaults, so every write is synced.
 func Start(t testing.TB, n int) []Server {
 	t.Helper()
-	jars := os.Getenv("ZOOKEEPER_JARS")
+	jars := os.Getenv("JARS")
 	if jars == "" {
-		t.Fatal("ZOOKEEPER_JARS is not set: run this through make")
+		t.Fatal("JARS is not set: run this through make")
 	}
 	subnet := fmt.Sprintf("127.%d.%d.", 1+rand.N(254), rand.N(256))
 	common := "tickTime=2000\ninitLimit=10\nsyncLimit=5\nadmin.enableServer=false\n4lw.commands.whitelist=isro,srvr\nclientPort=2181\n"
@@ -48,7 +48,7 @@ func Start(t testing.TB, n int) []Server {
 			}
 		}
 		// The heap is the one that zkServer.sh gives.
-		java := exec.CommandContext(t.Context(), "java", "-Xmx1000m", "-cp", filepath.Join(jars, "*"),
+		java := exec.CommandContext(t.Context(), "java", "-Xmx1000m", "-cp", filepath.Join(jars, "zookeeper", "*"),
 			"org.apache.zookeeper.server.quorum.QuorumPeerMain", filepath.Join(dir, "zoo.cfg"))
 		if err := java.Start(); err != nil {
 			t.Fatal(err)
