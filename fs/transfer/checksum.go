@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 
 	"bigc/consensus/fault"
+	"bigc/fs/proto"
 )
 
 // Checksum says how a block is checked: with one CRC for each Chunk bytes.
@@ -78,10 +79,10 @@ func (c Checksum) Verify(p *Packet) error {
 	return nil
 }
 
-func (c Checksum) encode() fields {
-	return fields{}.varint(1, uint64(c.Type)).varint(2, uint64(c.Chunk))
+func (c Checksum) encode() proto.Fields {
+	return proto.Fields{}.Varint(1, uint64(c.Type)).Varint(2, uint64(c.Chunk))
 }
 
 func (c *Checksum) decode(data []byte) error {
-	return into{1: (*uint64)(&c.Type), 2: &c.Chunk}.decode(data)
+	return proto.Into{1: (*uint64)(&c.Type), 2: &c.Chunk}.Decode(data)
 }

@@ -10,6 +10,7 @@ import (
 
 	"bigc/consensus/fault"
 	"bigc/consensus/peer"
+	"bigc/fs/proto"
 )
 
 // Status is the protocol's result code.
@@ -68,16 +69,16 @@ const (
 )
 
 // encode gives a ClientOperationHeaderProto.
-func (h *Header) encode() fields {
-	block := fields{}.string(1, pool).varint(2, h.Block).varint(3, h.Stamp)
-	token := fields{}.bytes(1, h.Token.Identifier).bytes(2, h.Token.Password).string(3, tokenKind).string(4, "")
-	return fields{}.bytes(1, fields{}.bytes(1, block).bytes(2, token)).string(2, clientName)
+func (h *Header) encode() proto.Fields {
+	block := proto.Fields{}.String(1, pool).Varint(2, h.Block).Varint(3, h.Stamp)
+	token := proto.Fields{}.Bytes(1, h.Token.Identifier).Bytes(2, h.Token.Password).String(3, tokenKind).String(4, "")
+	return proto.Fields{}.Bytes(1, proto.Fields{}.Bytes(1, block).Bytes(2, token)).String(2, clientName)
 }
 
 func (h *Header) decode(data []byte) error {
-	block := into{2: &h.Block, 3: &h.Stamp}
-	token := into{1: &h.Token.Identifier, 2: &h.Token.Password}
-	return into{1: into{1: block.decode, 2: token.decode}.decode}.decode(data)
+	block := proto.Into{2: &h.Block, 3: &h.Stamp}
+	token := proto.Into{1: &h.Token.Identifier, 2: &h.Token.Password}
+	return proto.Into{1: proto.Into{1: block.Decode, 2: token.Decode}.Decode}.Decode(data)
 }
 
 // ReadRequest is an OpReadBlockProto.
@@ -88,12 +89,12 @@ type ReadRequest struct {
 	Bare bool
 }
 
-func (r *ReadRequest) encode() fields {
-	return fields{}.bytes(1, r.Header.encode()).varint(2, uint64(r.Offset)).varint(3, uint64(r.Length)).bool(4, !r.Bare)
+func (r *ReadRequest) encode() proto.Fields {
+	return proto.Fields{}.Bytes(1, r.Header.encode()).Varint(2, uint64(r.Offset)).Varint(3, uint64(r.Length)).Bool(4, !r.Bare)
 }
 
 func (r *ReadRequest) decode(data []byte) error {
-	return into{1: r.Header.decode, 2: &r.Offset, 3: &r.Length, 4: func(v uint64) { r.Bare = v == 0 }}.decode(data)
+	return proto.Into{1: r.Header.decode, 2: &r.Offset, 3: &r.Length, 4: func(v uint64) { r.Bare = v == 0 }}.Decode(data)
 }
 
 // Stage says why a pipeline is being set up.
@@ -120,13 +121,13 @@ type WriteRequest struct {
 	NewStamp    uint64
 }
 
-func (w *WriteRequest) encode() fields {
-	f := fields{}.bytes(1, w.Header.encode())
+func (w *WriteRequest) encode() proto.Fields {
+	f := proto.Fields{}.Bytes(1, w.Header.encode())
 	for _, t := range w.Targets {
-		f = f.bytes(2, t.encode())
+		f = f.Bytes(2, t.encode())
 	}
-	return f.varint(4, uint64(w.Stage)).varint(5, uint64(len(w.Targets)+1)).
-		varint(6, uint64(w.Acked)).varint(7, uint64(w.Sent)).varint(8, w.NewStamp).bytes(9, w.Checksum.encode())
+	return f.Varint(4, uint64(w.Stage)).Varint(5, uint64(len(w.Targets)+1)).
+		Varint(6, uint64(w.Acked)).Varint(7, uint64(w.Sent)).Varint(8, w.NewStamp).Bytes(9, w.Checksum.encode())
 }
 
 func (w *WriteRequest) decode(data []byte) error {
@@ -137,10 +138,10 @@ func (w *WriteRequest) decode(data []byte) error {
 		w.Targets = append(w.Targets, Target{})
 		return w.Targets[len(w.Targets)-1].decode(data)
 	}
-	return into{
+	return proto.Into{
 		1: w.Header.decode, 2: target, 4: (*uint64)(&w.Stage),
 		6: &w.Acked, 7: &w.Sent, 8: &w.NewStamp, 9: w.Checksum.decode,
-	}.decode(data)
+	}.Decode(data)
 }
 
 // Target is a DatanodeInfoProto. It is reached by its id alone, so a client
@@ -159,13 +160,13 @@ func TargetOf(n peer.Node) Target {
 // Link is how the protocol names a node that failed.
 func (t Target) Link() string { return net.JoinHostPort(t.IP, strconv.FormatUint(t.Port, 10)) }
 
-func (t Target) encode() fields {
-	return fields{}.bytes(1, fields{}.string(1, t.IP).string(2, t.IP).string(3, t.ID.String()).varint(4, t.Port).varint(5, 0).varint(6, 0))
+func (t Target) encode() proto.Fields {
+	return proto.Fields{}.Bytes(1, proto.Fields{}.String(1, t.IP).String(2, t.IP).String(3, t.ID.String()).Varint(4, t.Port).Varint(5, 0).Varint(6, 0))
 }
 
 func (t *Target) decode(data []byte) (err error) {
 	var id string
-	if err := (into{1: into{1: &t.IP, 3: &id, 4: &t.Port}.decode}).decode(data); err != nil {
+	if err := (proto.Into{1: proto.Into{1: &t.IP, 3: &id, 4: &t.Port}.Decode}).Decode(data); err != nil {
 		return err
 	}
 	if t.ID, err = peer.ParseID(id); err != nil {
@@ -185,27 +186,29 @@ type Response struct {
 	Start    int64
 }
 
-func (r *Response) encode() fields {
-	f := fields{}.varint(1, uint64(r.Status)).string(2, r.BadLink)
+func (r *Response) encode() proto.Fields {
+	f := proto.Fields{}.Varint(1, uint64(r.Status)).String(2, r.BadLink)
 	if r.Checksum.Chunk > 0 {
-		f = f.bytes(4, fields{}.bytes(1, r.Checksum.encode()).varint(2, uint64(r.Start)))
+		f = f.Bytes(4, proto.Fields{}.Bytes(1, r.Checksum.encode()).Varint(2, uint64(r.Start)))
 	}
 	if r.Message != "" {
-		f = f.string(5, r.Message)
+		f = f.String(5, r.Message)
 	}
 	return f
 }
 
 func (r *Response) decode(data []byte) error {
-	return into{1: (*uint64)(&r.Status), 2: &r.BadLink, 4: into{1: r.Checksum.decode, 2: &r.Start}.decode, 5: &r.Message}.decode(data)
+	return proto.Into{1: (*uint64)(&r.Status), 2: &r.BadLink, 4: proto.Into{1: r.Checksum.decode, 2: &r.Start}.Decode, 5: &r.Message}.Decode(data)
 }
 
 // ReadStatus is a ClientReadStatusProto, which a reader may send at the end.
 type ReadStatus struct{ Status Status }
 
-func (r *ReadStatus) encode() fields { return fields{}.varint(1, uint64(r.Status)) }
+func (r *ReadStatus) encode() proto.Fields { return proto.Fields{}.Varint(1, uint64(r.Status)) }
 
-func (r *ReadStatus) decode(data []byte) error { return into{1: (*uint64)(&r.Status)}.decode(data) }
+func (r *ReadStatus) decode(data []byte) error {
+	return proto.Into{1: (*uint64)(&r.Status)}.Decode(data)
+}
 
 // Ack is a PipelineAckProto: one packet's status on each node, in pipeline order.
 type Ack struct {
@@ -213,17 +216,17 @@ type Ack struct {
 	Replies []Status
 }
 
-func (a *Ack) encode() fields {
-	f := fields{}.varint(1, protowire.EncodeZigZag(a.Seq))
+func (a *Ack) encode() proto.Fields {
+	f := proto.Fields{}.Varint(1, protowire.EncodeZigZag(a.Seq))
 	for _, s := range a.Replies {
-		f = f.varint(2, uint64(s))
+		f = f.Varint(2, uint64(s))
 	}
 	return f
 }
 
 func (a *Ack) decode(data []byte) error {
-	return into{
+	return proto.Into{
 		1: func(v uint64) { a.Seq = protowire.DecodeZigZag(v) },
 		2: func(v uint64) { a.Replies = append(a.Replies, Status(v)) },
-	}.decode(data)
+	}.Decode(data)
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"bigc/consensus/fault"
+	"bigc/fs/proto"
 )
 
 const (
@@ -62,10 +63,10 @@ const (
 
 // SendPacket writes one packet.
 func (c *Conn) SendPacket(p *Packet) error {
-	head := fields(slices.Grow(c.head[:0], packetPrefix)[:packetPrefix]).
-		fixed64(1, p.Offset).fixed64(2, p.Seq).bool(3, p.Last).fixed32(4, len(p.Data))
+	head := proto.Fields(slices.Grow(c.head[:0], packetPrefix)[:packetPrefix]).
+		Fixed64(1, p.Offset).Fixed64(2, p.Seq).Bool(3, p.Last).Fixed32(4, len(p.Data))
 	if p.Sync {
-		head = head.bool(5, true)
+		head = head.Bool(5, true)
 	}
 	binary.BigEndian.PutUint32(head, uint32(payloadLength+len(p.Sums)+len(p.Data)))
 	binary.BigEndian.PutUint16(head[payloadLength:], uint16(len(head)-packetPrefix))
@@ -98,7 +99,7 @@ func (c *Conn) ReceivePacket(p *Packet) error {
 	}
 	var size int64
 	*p = Packet{Sums: p.Sums, Data: p.Data}
-	if err := (into{1: &p.Offset, 2: &p.Seq, 3: &p.Last, 4: &size, 5: &p.Sync}).decode(header); err != nil {
+	if err := (proto.Into{1: &p.Offset, 2: &p.Seq, 3: &p.Last, 4: &size, 5: &p.Sync}).Decode(header); err != nil {
 		return err
 	}
 	if size < 0 || size > payload || p.Offset < 0 || p.Offset > maxOffset {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"bigc/consensus/fault"
+	"bigc/fs/proto"
 )
 
 // Token is a signed Grant. Stock clients hand it on without looking inside.
@@ -30,8 +31,8 @@ const (
 
 // Header returns the header of a request for g, with its token.
 func (k Key) Header(g Grant, now time.Time) Header {
-	id := fields{}.varint(1, uint64(g.Op)).varint(2, g.Block).varint(3, g.Stamp).
-		varint(4, uint64(g.Limit)).varint(5, uint64(now.Add(tokenLife).Unix()))
+	id := proto.Fields{}.Varint(1, uint64(g.Op)).Varint(2, g.Block).Varint(3, g.Stamp).
+		Varint(4, uint64(g.Limit)).Varint(5, uint64(now.Add(tokenLife).Unix()))
 	return Header{Block: g.Block, Stamp: g.Stamp, Token: Token{Identifier: id, Password: k.mac(id)}}
 }
 
@@ -42,7 +43,7 @@ func (k Key) Check(t Token, op Op, block, stamp uint64, now time.Time) (Grant, e
 	}
 	var g Grant
 	var expires int64
-	err := into{1: func(v uint64) { g.Op = Op(v) }, 2: &g.Block, 3: &g.Stamp, 4: &g.Limit, 5: &expires}.decode(t.Identifier)
+	err := proto.Into{1: func(v uint64) { g.Op = Op(v) }, 2: &g.Block, 3: &g.Stamp, 4: &g.Limit, 5: &expires}.Decode(t.Identifier)
 	if err != nil || g.Op != op || g.Block != block || g.Stamp != stamp {
 		return Grant{}, fault.Denied.Errorf("block %d: the block token is for something else", block)
 	}

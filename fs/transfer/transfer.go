@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"bigc/consensus/fault"
+	"bigc/fs/proto"
 )
 
 const (
@@ -83,7 +84,7 @@ const (
 
 // Message is one of the protocol's length-delimited protobuf messages.
 type Message interface {
-	encode() fields
+	encode() proto.Fields
 	decode(data []byte) error
 }
 
