@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"bigc/consensus/fault"
 	"bigc/consensus/peer"
 	"bigc/fs/namenode"
 	"bigc/fs/namespace"
@@ -42,10 +43,18 @@ type CreateOptions struct {
 	Parents     bool
 	BlockSize   int64
 	Replication int
+	// Mode is the file's permission bits. Nil is 644.
+	Mode *namespace.Mode
+	// Visible gives the file its name at once, as HDFS does, and readers see what
+	// has been flushed. Without it the file appears, whole, at Close.
+	Visible bool
 }
 
 // Create starts a file.
 func (f *FS) Create(ctx context.Context, path string, o CreateOptions) (*Writer, error) {
+	if o.Visible || o.Mode != nil {
+		return nil, fault.Unsupported.Errorf("a visible create")
+	}
 	op := namespace.Create{Path: f.Abs(path), Overwrite: o.Overwrite, Parents: o.Parents, BlockSize: o.BlockSize, Replication: o.Replication}
 	info, err := namenode.Create.Do(ctx, f.client.group, f.caller, op)
 	if err != nil {
@@ -179,3 +188,14 @@ func (w *Writer) Abort() {
 	defer cancel()
 	_ = change(ctx, w.fs, namenode.Abandon, namespace.Abandon{File: w.info.ID})
 }
+
+// Append opens a file for writing at its end.
+func (f *FS) Append(context.Context, string) (*Writer, error) {
+	return nil, fault.Unsupported.Errorf("append")
+}
+
+// Flush returns once new readers can see all that was written: HDFS's hflush.
+func (w *Writer) Flush() error { return fault.Unsupported.Errorf("flush") }
+
+// Sync is Flush, and has the data on every replica's disk too: HDFS's hsync.
+func (w *Writer) Sync() error { return fault.Unsupported.Errorf("sync") }
