@@ -78,6 +78,7 @@ func Open(c Config) (*DataNode, error) {
 	c.Transport.Handle(transfer.Service, func(ctx context.Context, _ peer.ID, conn net.Conn) { d.Serve(ctx, conn) })
 	Watch.Serve(c.Transport, d.watch)
 	Inventory.Serve(c.Transport, d.inventory)
+	Measure.Serve(c.Transport, func(context.Context, peer.ID, struct{}) (Usage, error) { return d.Usage(), nil })
 	Verify.Serve(c.Transport, d.verify)
 	Copy.Serve(c.Transport, d.copy)
 	Delete.Serve(c.Transport, d.delete)

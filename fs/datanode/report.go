@@ -18,11 +18,13 @@ const (
 	Watch peer.Method[Status, News] = "datanode.watch"
 	// Inventory lists the next replicas after a block, in order; none at the end.
 	Inventory peer.Method[namespace.BlockID, []namespace.Replica] = "datanode.inventory"
+	// Measure returns the node's usage as it is now.
+	Measure peer.Method[struct{}, Usage] = "datanode.measure"
 )
 
 // Status is how a DataNode is doing.
 type Status struct {
-	// Boot is different, and never 0, in each run of the process.
+	// Boot is different, and never 0, in each run of the process and after the loss of a disk.
 	Boot uint64
 	Full bool
 }
@@ -30,8 +32,9 @@ type Status struct {
 // News is the answer to Watch.
 type News struct {
 	Status
-	// Suspects are blocks whose replica a reader found damaged or missing.
+	// Suspects are blocks whose replica a reader or the scrubber found damaged or missing.
 	Suspects []namespace.BlockID
+	Usage    Usage
 }
 
 const (
@@ -45,7 +48,7 @@ const (
 
 func (d *DataNode) watch(ctx context.Context, _ peer.ID, known Status) (News, error) {
 	for end := time.Now().Add(WatchPeriod); ctx.Err() == nil; {
-		news := News{Status{Boot: d.boot, Full: d.store.checkRoom() != nil}, d.suspects.take()}
+		news := News{Status{Boot: d.boot, Full: d.store.checkRoom() != nil}, d.suspects.take(), d.Usage()}
 		if news.Status != known || len(news.Suspects) > 0 || time.Now().After(end) {
 			return news, nil
 		}

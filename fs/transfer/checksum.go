@@ -45,8 +45,8 @@ func (c Checksum) Validate() error {
 // Size returns how many bytes of checksums cover n bytes of data.
 func (c Checksum) Size(n int64) int64 { return (n + c.Chunk - 1) / c.Chunk * sumSize }
 
-func (c Checksum) table() *crc32.Table {
-	if c.Type == CRC32 {
+func (t ChecksumType) table() *crc32.Table {
+	if t == CRC32 {
 		return crc32.IEEETable
 	}
 	return crc32.MakeTable(crc32.Castagnoli)
@@ -54,7 +54,7 @@ func (c Checksum) table() *crc32.Table {
 
 // Sum fills in the checksums of p's data.
 func (c Checksum) Sum(p *Packet) {
-	table := c.table()
+	table := c.Type.table()
 	p.Sums = p.Sums[:0]
 	for data := p.Data; len(data) > 0; {
 		n := min(len(data), int(c.Chunk))
@@ -68,7 +68,7 @@ func (c Checksum) Verify(p *Packet) error {
 	if int64(len(p.Sums)) != c.Size(int64(len(p.Data))) {
 		return fault.Invalid.Errorf("a packet of %d bytes has %d bytes of checksums", len(p.Data), len(p.Sums))
 	}
-	table := c.table()
+	table := c.Type.table()
 	for data, sums := p.Data, p.Sums; len(data) > 0; sums = sums[sumSize:] {
 		n := min(len(data), int(c.Chunk))
 		if crc32.Checksum(data[:n], table) != binary.BigEndian.Uint32(sums) {

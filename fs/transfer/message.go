@@ -102,8 +102,11 @@ type Stage uint64
 
 // The stages that bigc serves.
 const (
-	StageResume Stage = 3 // PIPELINE_SETUP_STREAMING_RECOVERY
-	StageCreate Stage = 6 // PIPELINE_SETUP_CREATE
+	StageAppend       Stage = 0 // PIPELINE_SETUP_APPEND
+	StageResumeAppend Stage = 1 // PIPELINE_SETUP_APPEND_RECOVERY
+	StageResume       Stage = 3 // PIPELINE_SETUP_STREAMING_RECOVERY
+	StageResumeClose  Stage = 5 // PIPELINE_CLOSE_RECOVERY
+	StageCreate       Stage = 6 // PIPELINE_SETUP_CREATE
 )
 
 // maxTargets is well above the largest replication.
@@ -116,7 +119,7 @@ type WriteRequest struct {
 	Targets  []Target
 	Stage    Stage
 	Checksum Checksum
-	// To resume, a replica must have between Acked and Sent bytes. It takes NewStamp.
+	// To append or resume, a replica must have between Acked and Sent bytes. It takes NewStamp.
 	Acked, Sent int64
 	NewStamp    uint64
 }
