@@ -48,6 +48,10 @@ const (
 	IsDirectory  Kind = "is a directory"
 	LeaseHeld    Kind = "being written by another client"
 	NoLease      Kind = "not open for writing"
+	Recovering   Kind = "being recovered"
+	NameQuota    Kind = "name quota exceeded"
+	SpaceQuota   Kind = "space quota exceeded"
+	NoAttribute  Kind = "no such attribute"
 )
 
 func (k Kind) Error() string { return string(k) }

@@ -68,6 +68,7 @@ func (c *Client) Census(ctx context.Context) (namenode.Census, error) {
 type FS struct {
 	client *Client
 	caller trust.Caller
+	once   *namespace.Once
 }
 
 // As returns caller's view of the file system.

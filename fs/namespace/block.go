@@ -27,6 +27,11 @@ type Block struct {
 	Corrupt []peer.ID `cbor:"5,keyasint,omitempty"`
 	// Replication is that of the block's file.
 	Replication int `cbor:"6,keyasint,omitempty"`
+	// Known is how many bytes a block that is being written has at least. Its
+	// DataNodes know how many more can be read.
+	Known int64 `cbor:"7,keyasint,omitempty"`
+	// Offset is where the block starts in its file. Namespace.Block and Blocks leave it out.
+	Offset int64 `cbor:"8,keyasint,omitempty"`
 }
 
 // Sealed reports whether the block has its final length.

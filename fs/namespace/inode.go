@@ -42,8 +42,18 @@ type Info struct {
 	Group       string
 	Mode        Mode
 	Modified    time.Time
+	Accessed    time.Time
+	// Children counts a directory's entries.
+	Children int
+	// Open is set while the file is being written or recovered. Size then counts
+	// only what is Known of the last block.
+	Open bool
+	// Readable says that the caller may read the file, and so be given block tokens.
+	Readable bool
 	// Blocks is filled in only on request.
 	Blocks []Block `cbor:",omitempty"`
+	// Last is the file's last block, in the answers to Range and Append.
+	Last *Block `cbor:",omitempty"`
 }
 
 // noFreeList spares each directory a list of its own.

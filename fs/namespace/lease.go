@@ -72,6 +72,15 @@ type Create struct {
 	Parents     bool  `cbor:"3,keyasint,omitempty"`
 	BlockSize   int64 `cbor:"4,keyasint,omitempty"`
 	Replication int   `cbor:"5,keyasint,omitempty"`
+	// Holder names the writer, whose later steps and renewals must repeat it.
+	Holder string `cbor:"6,keyasint,omitempty"`
+	// Visible gives the file its name at once, as HDFS does. Without it the file
+	// is a draft, which gets its name when it is complete.
+	Visible bool `cbor:"7,keyasint,omitempty"`
+	// Mode is 644 if nil.
+	Mode *Mode `cbor:"8,keyasint,omitempty"`
+	// Pipeline, which the NameNode chooses, begins the first block in the same command.
+	Pipeline []peer.ID `cbor:"9,keyasint,omitempty"`
 }
 
 func (ns *Namespace) create(at state.Moment, who trust.Caller, op Create) (Info, error) {
@@ -131,6 +140,7 @@ type Seal struct {
 	Block  BlockID `cbor:"2,keyasint,omitempty"`
 	Stamp  Stamp   `cbor:"3,keyasint,omitempty"`
 	Length int64   `cbor:"4,keyasint,omitempty"`
+	Holder string  `cbor:"5,keyasint,omitempty"`
 }
 
 // sealing checks op, and returns the file and how many of its blocks stay. One
@@ -209,6 +219,9 @@ type Restamp struct {
 	File     FileID    `cbor:"1,keyasint,omitempty"`
 	Block    BlockID   `cbor:"2,keyasint,omitempty"`
 	Pipeline []peer.ID `cbor:"3,keyasint,omitempty"`
+	Holder   string    `cbor:"4,keyasint,omitempty"`
+	// Stamp has been reserved. If it is 0 the NameNode chooses one.
+	Stamp Stamp `cbor:"5,keyasint,omitempty"`
 }
 
 func (ns *Namespace) restamp(at state.Moment, who trust.Caller, op Restamp) (Block, error) {
@@ -272,7 +285,8 @@ func (ns *Namespace) complete(at state.Moment, who trust.Caller, op Complete) er
 
 // Abandon ends the lease and throws the file away.
 type Abandon struct {
-	File FileID `cbor:"1,keyasint,omitempty"`
+	File   FileID `cbor:"1,keyasint,omitempty"`
+	Holder string `cbor:"2,keyasint,omitempty"`
 }
 
 func (ns *Namespace) abandon(who trust.Caller, op Abandon) error {

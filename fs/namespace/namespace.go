@@ -96,6 +96,20 @@ type Command struct {
 	Complete *Complete `cbor:"11,keyasint,omitempty"`
 	Abandon  *Abandon  `cbor:"12,keyasint,omitempty"`
 
+	Once           *Once           `cbor:"17,keyasint,omitempty"`
+	Move           *Move           `cbor:"18,keyasint,omitempty"`
+	Trash          *Trash          `cbor:"19,keyasint,omitempty"`
+	SetTimes       *SetTimes       `cbor:"20,keyasint,omitempty"`
+	SetReplication *SetReplication `cbor:"21,keyasint,omitempty"`
+	SetQuota       *SetQuota       `cbor:"22,keyasint,omitempty"`
+	SetXAttr       *SetXAttr       `cbor:"23,keyasint,omitempty"`
+	RemoveXAttr    *RemoveXAttr    `cbor:"24,keyasint,omitempty"`
+	Concat         *Concat         `cbor:"25,keyasint,omitempty"`
+	Truncate       *Truncate       `cbor:"26,keyasint,omitempty"`
+	Append         *Append         `cbor:"27,keyasint,omitempty"`
+	AbandonBlock   *AbandonBlock   `cbor:"28,keyasint,omitempty"`
+	Fsync          *Fsync          `cbor:"29,keyasint,omitempty"`
+
 	// Only the NameNode itself proposes these.
 	Observe *Observe `cbor:"13,keyasint,omitempty"`
 	Trim    *Trim    `cbor:"14,keyasint,omitempty"`

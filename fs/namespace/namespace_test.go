@@ -59,7 +59,7 @@ func (s *scene) begin(who trust.Caller, path string) Seal {
 	s.t.Helper()
 	id := s.do(who, Command{Create: &Create{Path: path, Parents: true}}).(Info).ID
 	b := s.do(who, Command{AddBlock: &AddBlock{Previous: Seal{File: id}, Pipeline: []peer.ID{1, 2, 3}}}).(Block)
-	return Seal{id, b.ID, b.Stamp, 10}
+	return Seal{File: id, Block: b.ID, Stamp: b.Stamp, Length: 10}
 }
 
 func (s *scene) put(who trust.Caller, path string) Replica {
@@ -69,10 +69,12 @@ func (s *scene) put(who trust.Caller, path string) Replica {
 	return Replica{last.Block, last.Stamp}
 }
 
-func mkdir(path string) Command            { return Command{Mkdir: &Mkdir{Path: path}} }
-func remove(path string) Command           { return Command{Delete: &Delete{Path: path, Recursive: true}} }
-func move(from, to string) Command         { return Command{Rename: &Rename{From: from, To: to}} }
-func replace(from, to string) Command      { return Command{Rename: &Rename{from, to, true}} }
+func mkdir(path string) Command    { return Command{Mkdir: &Mkdir{Path: path}} }
+func remove(path string) Command   { return Command{Delete: &Delete{Path: path, Recursive: true}} }
+func move(from, to string) Command { return Command{Rename: &Rename{From: from, To: to}} }
+func replace(from, to string) Command {
+	return Command{Rename: &Rename{From: from, To: to, Overwrite: true}}
+}
 func chmod(path string, mode Mode) Command { return Command{Chmod: &Chmod{path, mode}} }
 
 func TestHomes(t *testing.T) {
@@ -186,7 +188,7 @@ func TestCompleteIsDecidedAtTheEnd(t *testing.T) {
 	complete := Command{Complete: &Complete{Last: last, Minimum: 2}}
 	s.refuse(fault.NoLease, bob, complete)
 
-	b := s.do(alice, Command{Restamp: &Restamp{last.File, last.Block, []peer.ID{2}}}).(Block)
+	b := s.do(alice, Command{Restamp: &Restamp{File: last.File, Block: last.Block, Pipeline: []peer.ID{2}}}).(Block)
 	if got := s.Garbage(1, 9); !slices.Equal(got, []Replica{{last.Block, last.Stamp}}) || b.Stamp <= last.Stamp {
 		t.Fatalf("the dropped node is to delete %v, and the stamp went from %d to %d", got, last.Stamp, b.Stamp)
 	}
@@ -195,8 +197,8 @@ func TestCompleteIsDecidedAtTheEnd(t *testing.T) {
 	s.refuse(fault.Unavailable, alice, complete)
 
 	s.do(alice, Command{Seal: &complete.Complete.Last})
-	s.refuse(fault.Conflict, root, Command{Observe: &Observe{b.Replica(), 1, Sound}})
-	s.do(root, Command{Observe: &Observe{b.Replica(), 4, Sound}})
+	s.refuse(fault.Conflict, root, Command{Observe: &Observe{Replica: b.Replica(), Node: 1, Condition: Sound}})
+	s.do(root, Command{Observe: &Observe{Replica: b.Replica(), Node: 4, Condition: Sound}})
 	s.do(alice, remove("/tmp/d"))
 	s.do(alice, mkdir("/tmp/d"))
 	s.refuse(fault.NotFound, alice, complete)
@@ -205,11 +207,11 @@ func TestCompleteIsDecidedAtTheEnd(t *testing.T) {
 func TestTrimKeepsAVerifiedReplica(t *testing.T) {
 	s := newScene(t)
 	r := s.put(root, "/f")
-	s.do(root, Command{Observe: &Observe{r, 3, Corrupt}})
+	s.do(root, Command{Observe: &Observe{Replica: r, Node: 3, Condition: Corrupt}})
 	for _, keep := range [][]peer.ID{nil, {1}, {3}, {9}} {
-		s.refuse(fault.Conflict, root, Command{Trim: &Trim{r, keep, []peer.ID{1}}})
+		s.refuse(fault.Conflict, root, Command{Trim: &Trim{Replica: r, Keep: keep, Drop: []peer.ID{1}}})
 	}
-	s.do(root, Command{Trim: &Trim{r, []peer.ID{2}, []peer.ID{1, 3}}})
+	s.do(root, Command{Trim: &Trim{Replica: r, Keep: []peer.ID{2}, Drop: []peer.ID{1, 3}}})
 	if got := s.Littered(); !slices.Equal(got, []peer.ID{1, 3}) {
 		t.Fatalf("nodes %v are to delete", got)
 	}

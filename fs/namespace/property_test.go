@@ -75,7 +75,7 @@ func randomCommand(r *rand.Rand, ns *Namespace) Command {
 		last.File = open[r.IntN(len(open))]
 		if blocks := ns.inode(last.File).blocks; len(blocks) > 0 {
 			b := blocks[max(0, len(blocks)-1-r.IntN(5)/4)]
-			last, pipeline = Seal{last.File, b.id, b.stamp, 7}, b.nodes.unpack()
+			last, pipeline = Seal{File: last.File, Block: b.id, Stamp: b.stamp, Length: 7}, b.nodes.unpack()
 		}
 	}
 	var replica Replica
@@ -88,8 +88,8 @@ func randomCommand(r *rand.Rand, ns *Namespace) Command {
 		garbage = append(garbage, Replica{id, ns.garbage[sweeping][id]})
 	}
 	commands := []Command{
-		{Mkdir: &Mkdir{path(), coin()}},
-		{Rename: &Rename{path(), path(), coin()}},
+		{Mkdir: &Mkdir{Path: path(), Exclusive: coin()}},
+		{Rename: &Rename{From: path(), To: path(), Overwrite: coin()}},
 		{Delete: &Delete{path(), coin()}},
 		{Chmod: &Chmod{path(), Mode(r.IntN(0o2000))}},
 		{Chown: &Chown{path(), "bob", "staff"}},
@@ -97,12 +97,12 @@ func randomCommand(r *rand.Rand, ns *Namespace) Command {
 		{Create: &Create{Path: path(), Overwrite: true, Parents: true}},
 		{AddBlock: &AddBlock{last, []peer.ID{1, 2, 3}}},
 		{AddBlock: &AddBlock{last, []peer.ID{node(), node()}}},
-		{Restamp: &Restamp{last.File, last.Block, without(pipeline, node())}},
+		{Restamp: &Restamp{File: last.File, Block: last.Block, Pipeline: without(pipeline, node())}},
 		{Seal: &last},
 		{Complete: &Complete{last, 2}},
-		{Abandon: &Abandon{last.File + FileID(r.IntN(3))}},
-		{Observe: &Observe{replica, node(), Condition(1 + r.IntN(3))}},
-		{Trim: &Trim{replica, []peer.ID{node()}, []peer.ID{node()}}},
+		{Abandon: &Abandon{File: last.File + FileID(r.IntN(3))}},
+		{Observe: &Observe{Replica: replica, Node: node(), Condition: Condition(1 + r.IntN(3))}},
+		{Trim: &Trim{Replica: replica, Keep: []peer.ID{node()}, Drop: []peer.ID{node()}}},
 		{Discard: &Discard{Node: node(), Replicas: []Replica{replica, {replica.Block, replica.Stamp - 1}, {replica.Block + 1, 1}}}},
 		{Deleted: &Deleted{sweeping, garbage}},
 	}

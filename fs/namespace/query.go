@@ -44,6 +44,8 @@ type Page struct {
 	Dir     string
 	Entries []Info
 	More    bool
+	// Remaining counts the entries after this page.
+	Remaining int
 }
 
 // A page ends at whichever of these it reaches first.

@@ -29,6 +29,9 @@ type Observe struct {
 	Replica   Replica   `cbor:"1,keyasint"`
 	Node      peer.ID   `cbor:"2,keyasint,omitempty"`
 	Condition Condition `cbor:"3,keyasint,omitempty"`
+	// Length is what the block had when the replica was judged. Some clients append
+	// without a new stamp, which outdates the verdict all the same.
+	Length int64 `cbor:"4,keyasint,omitempty"`
 }
 
 func (ns *Namespace) observe(op Observe) error {
@@ -52,6 +55,8 @@ type Trim struct {
 	// Keep are replicas that have just been verified. There must be one.
 	Keep []peer.ID `cbor:"2,keyasint,omitempty"`
 	Drop []peer.ID `cbor:"3,keyasint,omitempty"`
+	// Length is as in Observe.
+	Length int64 `cbor:"4,keyasint,omitempty"`
 }
 
 func (ns *Namespace) trim(op Trim) error {

@@ -13,6 +13,10 @@ type Mkdir struct {
 	Path string `cbor:"1,keyasint,omitempty"`
 	// Exclusive makes it an error that the directory exists.
 	Exclusive bool `cbor:"2,keyasint,omitempty"`
+	// NoParents makes it an error that the parent is missing.
+	NoParents bool `cbor:"3,keyasint,omitempty"`
+	// Mode is 755 if nil.
+	Mode *Mode `cbor:"4,keyasint,omitempty"`
 }
 
 func (ns *Namespace) mkdir(at state.Moment, who trust.Caller, op Mkdir) error {
@@ -50,6 +54,8 @@ type Rename struct {
 	To   string `cbor:"2,keyasint,omitempty"`
 	// Overwrite lets a file replace a file, and a directory an empty directory.
 	Overwrite bool `cbor:"3,keyasint,omitempty"`
+	// ToTrash demands the right to delete From, since the trash will.
+	ToTrash bool `cbor:"4,keyasint,omitempty"`
 }
 
 func (ns *Namespace) rename(at state.Moment, who trust.Caller, op Rename) error {
