@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -16,7 +15,6 @@ import (
 	"time"
 
 	"bigc/node/e2e"
-	"bigc/node/e2e/apachezk"
 )
 
 const failovers = 5
@@ -24,14 +22,10 @@ const failovers = 5
 // TestFailover times the gap in writes when the leader of three servers is killed or
 // frozen. Each trial has a cluster of its own, which has taken writes for a while.
 func TestFailover(t *testing.T) {
-	systems := []struct {
-		name  string
-		start func(*testing.T) []apachezk.Server
-	}{{"ZooKeeper", func(t *testing.T) []apachezk.Server { return apachezk.Start(t, 3) }}, {"bigc", startBigc}}
 	var rows []string
 	medians := map[string]time.Duration{}
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
-		for _, system := range systems {
+		for _, system := range zkSystems {
 			var stalls []time.Duration
 			for range failovers {
 				t.Run(system.name, func(t *testing.T) { stalls = append(stalls, stall(t, system.start(t), signal)) })
@@ -44,15 +38,15 @@ func TestFailover(t *testing.T) {
 	}
 	fmt.Printf("\nwrite stall after the leader of 3 fails, %d trials each\n\n%-28s %9s %9s %9s\n%s\n", failovers, "", "least ms", "median ms", "most ms", strings.Join(rows, "\n"))
 	fmt.Printf("\nafter kill -9, bigc stalls for %.2f of ZooKeeper's time\n\n",
-		medians[fmt.Sprint("bigc", syscall.SIGKILL)].Seconds()/medians[fmt.Sprint("ZooKeeper", syscall.SIGKILL)].Seconds())
+		medians[fmt.Sprint("bigc", syscall.SIGKILL)].Seconds()/medians[fmt.Sprint("zookeeper", syscall.SIGKILL)].Seconds())
 }
 
 // stall returns the time from the signal to the first write that a survivor
 // acknowledges. Clients' own back-off is left out: a new one tries every 10 ms.
-func stall(t *testing.T, servers []apachezk.Server, signal syscall.Signal) time.Duration {
-	loadWithWrites(t, servers, 0, 3*time.Second)
-	leader := slices.IndexFunc(servers, func(s apachezk.Server) bool { return isLeader(t, s.Addr) })
-	pid := servers[leader].PID
+func stall(t *testing.T, servers ensemble, signal syscall.Signal) time.Duration {
+	setData(100).on(t, servers, 3*time.Second)
+	leader := slices.IndexFunc(servers, func(s server) bool { return isLeader(t, s.addr) })
+	pid := servers[leader].Pid()
 	survivors := slices.Delete(slices.Clone(servers), leader, leader+1)
 
 	ctx, done := context.WithTimeout(t.Context(), time.Minute)
@@ -65,7 +59,7 @@ func stall(t *testing.T, servers []apachezk.Server, signal syscall.Signal) time.
 	began := time.Now()
 	for i := 0; ; i++ {
 		tries.Go(func() {
-			if writeOnce(survivors[i%2].Addr, i) == nil {
+			if writeOnce(survivors[i%2].addr, i) == nil {
 				select {
 				case written <- time.Now():
 				default:
@@ -82,20 +76,14 @@ func stall(t *testing.T, servers []apachezk.Server, signal syscall.Signal) time.
 	}
 }
 
-// writeOnce opens a session and creates a znode. It gives up before its tries could
-// reach ZooKeeper's limit of 60 connections from one address.
+// writeOnce opens a session and creates a znode. It gives up soon, so that tries do not pile up.
 func writeOnce(addr string, id int) error {
-	conn, err := net.Dial("tcp", addr)
+	s, err := dialSession(addr, 400*time.Millisecond)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(400 * time.Millisecond))
-	w := &writer{conn: conn, in: bufio.NewReader(conn)}
-	if err := w.openSession(); err != nil {
-		return err
-	}
-	return w.create(1, fmt.Sprint("/probe-", id))
+	defer s.Close()
+	return s.do(create(fmt.Sprint("/probe-", id), ""))
 }
 
 func isLeader(t *testing.T, addr string) bool {

@@ -29,14 +29,18 @@ func measureIdle(t *testing.T, pids ...int) (costs []idleCost) {
 	}
 	time.Sleep(*idleFor)
 	for i, pid := range pids {
-		var size, resident int
-		statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
-		e2e.Check(t, err)
-		_, err = fmt.Sscan(string(statm), &size, &resident)
-		e2e.Check(t, err)
-		costs = append(costs, idleCost{100 * (cpuTime(t, pid) - before[i]).Seconds() / idleFor.Seconds(), float64(resident*os.Getpagesize()) / 1e6})
+		costs = append(costs, idleCost{100 * (cpuTime(t, pid) - before[i]).Seconds() / idleFor.Seconds(), residentMB(t, pid)})
 	}
 	return costs
+}
+
+func residentMB(t *testing.T, pid int) float64 {
+	var size, resident int
+	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
+	e2e.Check(t, err)
+	_, err = fmt.Sscan(string(statm), &size, &resident)
+	e2e.Check(t, err)
+	return float64(resident*os.Getpagesize()) / 1e6
 }
 
 // cpuTime adds up the time that the threads of these processes have run.

@@ -5,86 +5,191 @@ package bench
 import (
 	"flag"
 	"fmt"
-	"slices"
+	"strings"
 	"testing"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"bigc/node/e2e"
 	"bigc/node/e2e/apachezk"
 )
 
-const connections = 12
-
 var (
 	warmUp  = flag.Duration("warm", 45*time.Second, "how long ZooKeeper is loaded before it is measured")
-	measure = flag.Duration("measure", 30*time.Second, "how long each system is measured")
+	measure = flag.Duration("measure", 12*time.Second, "how long each of the main workloads is measured")
 )
 
 func TestMain(m *testing.M) { e2e.Main(m) }
 
-// TestSetData runs one system after the other, so that neither takes CPU from the other.
-func TestSetData(t *testing.T) {
-	var theirs, ours figures
-	t.Run("zookeeper", func(t *testing.T) { theirs = loadWithWrites(t, apachezk.Start(t, 3), *warmUp, *measure) })
-	t.Run("bigc", func(t *testing.T) { ours = loadWithWrites(t, startBigc(t), 2*time.Second, *measure) })
-	fmt.Printf("\nsetData of %d bytes, 3 nodes, fsync on, %d connections with %d in flight, %v\n\n", valueSize, connections, inFlight, *measure)
-	fmt.Printf("%-12s %10s %9s %9s %18s\n", "", "writes/s", "p50 ms", "p99 ms", "server CPU µs/op")
-	theirs.print("ZooKeeper")
-	ours.print("bigc")
-	if theirs.rate > 0 && ours.rate > 0 {
-		fmt.Printf("\nbigc does %.1f times ZooKeeper's writes per second\n\n", ours.rate/theirs.rate)
+// zkWorkloads run in this order on one ensemble.
+var zkWorkloads = []struct {
+	name string
+	run  func(*testing.T, ensemble) []figure
+}{
+	{"set-100B", steady(setData(100), 1)},
+	{"delete-create", steady(deleteAndCreate(), 1)},
+	{"set-1KiB", steady(setData(1024), 1)},
+	{"get", steady(mixed(100, 0), 2)},
+	{"mix-90-10", steady(mixed(100, 10), 1)},
+	{"one-write", oneWrite},
+	{"1000-setting", steady(setData(100).with(1000, 1, 1), 2)},
+	{"1000-getting", steady(mixed(100, 0).with(1000, 1, 1), 3)},
+	{"1000-sessions", briefSessions},
+	{"10000-watchers", watchers},
+	{"100000-children", manyChildren},
+	{"set-500KB", steady(setData(500_000).with(connections, 2, 4), 2)},
+	{"get-500KB", steady(mixed(500_000, 0).with(connections, 2, 4), 3)},
+}
+
+// TestZooKeeper runs one system after the other, so that neither takes CPU from the other.
+// To run a part, name it: -run TestZooKeeper/bigc, or -run 'TestZooKeeper//^(get|million)$'.
+func TestZooKeeper(t *testing.T) {
+	var table comparison
+	defer table.print()
+	for _, system := range zkSystems {
+		t.Run(system.name, func(t *testing.T) {
+			var e ensemble
+			for _, w := range zkWorkloads {
+				outer := t
+				t.Run(w.name, func(t *testing.T) {
+					if e == nil {
+						e = system.start(outer, roomyJVM...)
+						warm(t, e, time.Duration(system.warmth*float64(*warmUp)))
+					}
+					table.add(w.name, system.name, w.run(t, e))
+				})
+			}
+			for _, s := range e {
+				s.Kill()
+			}
+			// A JVM grows into the heap that it is given, so memory is compared with the default one.
+			t.Run("million", func(t *testing.T) { table.add("million", system.name, millionZnodes(t, system.start(t))) })
+		})
 	}
 }
 
-func startBigc(t *testing.T) (servers []apachezk.Server) {
-	for _, n := range e2e.Start(t, 3, "--lost-after=1m").Nodes {
-		servers = append(servers, apachezk.Server{Addr: n.Addr + ":2181", PID: n.Pid()})
-	}
-	return servers
-}
+// roomyJVM has a heap for the last 500 large writes, which ZooKeeper keeps, and a
+// cache of replies for all the znodes that are read.
+var roomyJVM = []string{"-Xms3g", "-Xmx3g", "-Dzookeeper.maxResponseCacheSize=16384"}
 
-type figures struct {
-	rate          float64
-	p50, p99, cpu time.Duration
-}
-
-func (f figures) print(name string) {
-	if f.rate > 0 {
-		fmt.Printf("%-12s %10.0f %9.1f %9.1f %18.1f\n", name, f.rate, f.p50.Seconds()*1e3, f.p99.Seconds()*1e3, f.cpu.Seconds()*1e6)
-	}
-}
-
-func loadWithWrites(t *testing.T, servers []apachezk.Server, warmUp, measure time.Duration) figures {
-	var pids []int
-	for _, s := range servers {
-		pids = append(pids, s.PID)
-	}
-	var writers []*writer
-	for i := range connections {
-		w, err := dialWriter(servers[i%len(servers)].Addr, i)
-		e2e.Check(t, err)
-		defer w.conn.Close()
-		writers = append(writers, w)
-	}
-	load := func(d time.Duration) [][]time.Duration {
-		var running errgroup.Group
-		latencies, end := make([][]time.Duration, len(writers)), time.Now().Add(d)
-		for i, w := range writers {
-			running.Go(func() (err error) {
-				latencies[i], err = w.run(end)
-				return err
-			})
+var zkSystems = []struct {
+	name   string
+	warmth float64 // its share of the warm-up
+	start  func(t *testing.T, jvm ...string) ensemble
+}{
+	{"zookeeper", 1, func(t *testing.T, jvm ...string) (e ensemble) {
+		for _, s := range apachezk.Start(t, 3, jvm...) {
+			e = append(e, server{s.Addr, s})
 		}
-		e2e.Check(t, running.Wait())
-		return latencies
+		return e
+	}},
+	{"bigc", 0.04, func(t *testing.T, _ ...string) (e ensemble) {
+		for _, n := range e2e.Start(t, 3, "--lost-after=1m").Nodes {
+			e = append(e, server{n.Addr + ":2181", n})
+		}
+		return e
+	}},
+}
+
+// warm takes the JIT compiler through every kind of request.
+func warm(t *testing.T, e ensemble, d time.Duration) {
+	for _, l := range []load{setData(100), deleteAndCreate(), mixed(100, 10)} {
+		l.on(t, e, d/3+time.Millisecond)
 	}
-	load(warmUp)
-	cpuBefore, began := cpuTime(t, pids...), time.Now()
-	latencies := load(measure)
-	took, cpu := time.Since(began), cpuTime(t, pids...)-cpuBefore
-	all := slices.Concat(latencies...)
-	slices.Sort(all)
-	return figures{float64(len(all)) / took.Seconds(), all[len(all)/2], all[len(all)*99/100], cpu / time.Duration(len(all))}
+}
+
+// steady measures a load for a fraction of the usual time.
+func steady(l load, fraction time.Duration) func(*testing.T, ensemble) []figure {
+	return func(t *testing.T, e ensemble) []figure {
+		got := l.on(t, e, *measure/fraction)
+		return []figure{{"requests/s", got.rate}, {"p50 ms", millis(got.p50)}, {"p99 ms", millis(got.p99)}, {"server CPU µs/request", 1e3 * millis(got.cpu)}}
+	}
+}
+
+// oneWrite has a single request in flight, through the leader and through a follower.
+func oneWrite(t *testing.T, e ensemble) (figures []figure) {
+	for _, through := range []string{"leader", "follower"} {
+		rotated := e
+		for isLeader(t, rotated[0].addr) != (through == "leader") {
+			rotated = append(rotated[1:len(e):len(e)], rotated[0])
+		}
+		got := setData(100).with(1, 1, 100).on(t, rotated, *measure/3)
+		figures = append(figures, figure{"p50 ms at the " + through, millis(got.p50)}, figure{"p99 ms at the " + through, millis(got.p99)},
+			figure{"server CPU µs at the " + through, 1e3 * millis(got.cpu)})
+	}
+	return figures
+}
+
+// ensemble is three servers of either system.
+type ensemble []server
+
+type server struct {
+	addr string
+	process
+}
+
+type process interface {
+	Pid() int
+	Kill()
+	Launch()
+}
+
+func (e ensemble) cpuTime(t *testing.T) (total time.Duration) {
+	for _, s := range e {
+		total += cpuTime(t, s.Pid())
+	}
+	return total
+}
+
+// residentMB is that of the largest server.
+func (e ensemble) residentMB(t *testing.T) (most float64) {
+	for _, s := range e {
+		most = max(most, residentMB(t, s.Pid()))
+	}
+	return most
+}
+
+// figure is a measurement, named by its unit.
+type figure struct {
+	unit  string
+	value float64
+}
+
+// comparison lines up the two systems' figures.
+type comparison struct {
+	rows   [][2]string // workload and unit
+	values map[[2]string]map[string]float64
+}
+
+func (c *comparison) add(workload, system string, figures []figure) {
+	if c.values == nil {
+		c.values = map[[2]string]map[string]float64{}
+	}
+	for _, f := range figures {
+		row := [2]string{workload, f.unit}
+		if c.values[row] == nil {
+			c.rows, c.values[row] = append(c.rows, row), map[string]float64{}
+		}
+		c.values[row][system] = f.value
+		if testing.Verbose() {
+			fmt.Printf("%s %s: %.2f %s\n", system, workload, f.value, f.unit)
+		}
+	}
+}
+
+func (c *comparison) print() {
+	fmt.Printf("\n3 nodes, fsync on; %d connections with %d in flight, unless the workload says otherwise\n\n", connections, inFlight)
+	fmt.Printf("%-16s %-30s %11s %11s %16s\n", "", "", "ZooKeeper", "bigc", "times better")
+	for _, row := range c.rows {
+		theirs, ours := c.values[row]["zookeeper"], c.values[row]["bigc"]
+		better := theirs / ours
+		if strings.HasSuffix(row[1], "/s") {
+			better = 1 / better
+		}
+		fmt.Printf("%-16s %-30s %11.2f %11.2f", row[0], row[1], theirs, ours)
+		if theirs > 0 && ours > 0 {
+			fmt.Printf(" %16.1f", better)
+		}
+		fmt.Println()
+	}
+	fmt.Println()
 }

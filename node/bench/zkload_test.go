@@ -3,140 +3,142 @@
 package bench
 
 import (
-	"bufio"
-	"encoding/binary"
 	"fmt"
-	"io"
-	"net"
+	"math"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"bigc/node/e2e"
 )
 
-// writer keeps a fixed number of setData requests in flight on one connection. It
-// shares the cores with the servers, so it does as little as it can: its frames are
-// made once, and it sends as many at a time as have just been answered.
-type writer struct {
-	conn   net.Conn
-	in     *bufio.Reader
-	frames []byte // one request for each of its znodes, twice over
-	size   int    // of one
+// load is a closed loop of requests on znodes that each connection has to itself.
+type load struct {
+	connections, inFlight int
+	znodes, size          int // for each connection; of each value
+	// request returns the i-th of a cycle of rounds*znodes requests.
+	request func(i int, path, value string) []byte
+	rounds  int
 }
 
-const (
-	inFlight  = 64
-	valueSize = 100
-)
+// The connections are spread over the servers.
+const connections, inFlight = 12, 64
 
-// jute encodes ZooKeeper's integers, and its strings with their length.
-func jute(fields ...any) (b []byte) {
-	for _, field := range fields {
-		if s, ok := field.(string); ok {
-			b = append(binary.BigEndian.AppendUint32(b, uint32(len(s))), s...)
-		} else {
-			b = binary.BigEndian.AppendUint32(b, uint32(field.(int)))
+func setData(size int) load {
+	return load{connections, inFlight, 1000, size, func(_ int, path, value string) []byte { return set(path, value) }, 1}
+}
+
+// mixed makes one request in every so many a write, or none if that is 0.
+func mixed(size, every int) load {
+	l := setData(size)
+	l.request = func(i int, path, value string) []byte {
+		if every > 0 && i%every == 0 {
+			return set(path, value)
 		}
+		return get(path, false)
 	}
-	return b
+	return l
 }
 
-func frame(fields ...any) []byte { return jute(string(jute(fields...))) }
-
-// dialWriter opens a session and creates inFlight znodes for it to write.
-func dialWriter(addr string, id int) (*writer, error) {
-	conn, err := net.Dial("tcp", addr)
-	if err != nil {
-		return nil, err
-	}
-	w := &writer{conn: conn, in: bufio.NewReaderSize(conn, 64<<10)}
-	const setData, anyVersion = 5, -1
-	if err := w.openSession(); err != nil {
-		return nil, err
-	}
-	for i := range inFlight {
-		path := fmt.Sprintf("/bench-%02d-%02d", id, i)
-		if err := w.create(i, path); err != nil {
-			return nil, err
+func deleteAndCreate() load {
+	l := setData(100)
+	l.rounds, l.request = 2, func(i int, path, value string) []byte {
+		if i < l.znodes {
+			return remove(path)
 		}
-		w.frames = append(w.frames, frame(i, setData, path, value, anyVersion)...)
+		return create(path, value)
 	}
-	w.size, w.frames = len(w.frames)/inFlight, append(w.frames, w.frames...)
-	return w, nil
+	return l
 }
 
-var value = string(make([]byte, valueSize))
-
-func (w *writer) openSession() error {
-	const timeoutMillis = 40_000
-	_, err := w.conn.Write(frame(0, 0, 0, timeoutMillis, 0, 0, string(make([]byte, 16))))
-	if err == nil {
-		_, err = w.next()
-	}
-	return err
+func (l load) with(connections, inFlight, znodes int) load {
+	l.connections, l.inFlight, l.znodes = connections, inFlight, znodes
+	return l
 }
 
-func (w *writer) create(xid int, path string) error {
-	const create, allPerms = 1, 31
-	if _, err := w.conn.Write(frame(xid, create, path, value, 1, allPerms, "world", "anyone", 0)); err != nil {
+// on makes the load's znodes, and measures it for d.
+func (l load) on(t *testing.T, e ensemble, d time.Duration) throughput {
+	sessions, value := e.dial(t, l.connections), strings.Repeat("x", l.size)
+	defer hangUp(t, sessions)
+	root := newRoot(t, sessions[0])
+	path := func(c, i int) string { return fmt.Sprintf("%s/%d-%d", root, c, i%l.znodes) }
+	e.playOnce(t, sessions, l.inFlight, l.znodes, func(c, i int) []byte { return create(path(c, i), value) })
+	scripts := scriptsOf(sessions, l.rounds*l.znodes, func(c, i int) []byte { return l.request(i, path(c, i), value) })
+	return e.play(t, sessions, scripts, l.inFlight, math.MaxInt32, d)
+}
+
+var roots atomic.Int64
+
+// newRoot makes a znode that no other workload uses.
+func newRoot(t *testing.T, s *zkSession) string {
+	root := fmt.Sprint("/bench-", roots.Add(1))
+	e2e.Check(t, s.do(create(root, "")))
+	return root
+}
+
+func scriptsOf(sessions []*zkSession, n int, request func(c, i int) []byte) (scripts []script) {
+	for c := range sessions {
+		scripts = append(scripts, newScript(n, func(i int) []byte { return request(c, i) }))
+	}
+	return scripts
+}
+
+// throughput is what a load achieved, and the CPU time that all servers spent on one request.
+type throughput struct {
+	rate          float64
+	p50, p99, cpu time.Duration
+}
+
+// playOnce has each session make n requests.
+func (e ensemble) playOnce(t *testing.T, sessions []*zkSession, inFlight, n int, request func(c, i int) []byte) throughput {
+	return e.play(t, sessions, scriptsOf(sessions, n, request), inFlight, n, time.Hour)
+}
+
+func (e ensemble) play(t *testing.T, sessions []*zkSession, scripts []script, inFlight, limit int, d time.Duration) throughput {
+	latencies := make([][]time.Duration, len(sessions))
+	cpu, began := e.cpuTime(t), time.Now()
+	atOnce(t, len(sessions), len(sessions), func(c int) (err error) {
+		latencies[c], err = sessions[c].play(scripts[c], inFlight, limit, began.Add(d))
 		return err
-	}
-	return w.reply(xid)
+	})
+	took := time.Since(began)
+	cpu = e.cpuTime(t) - cpu
+	all := slices.Concat(latencies...)
+	slices.Sort(all)
+	return throughput{float64(len(all)) / took.Seconds(), all[len(all)/2], all[len(all)*99/100], cpu / time.Duration(len(all))}
 }
 
-// next returns a view of the next frame.
-func (w *writer) next() ([]byte, error) {
-	head, err := w.in.Peek(4)
-	if err != nil {
-		return nil, err
-	}
-	b, err := w.in.Peek(4 + int(binary.BigEndian.Uint32(head)))
-	if err != nil {
-		return nil, err
-	}
-	_, err = w.in.Discard(len(b))
-	return b[4:], err
-}
+// dialsAtOnce stays within the servers' listen queues.
+const dialsAtOnce = 1000
 
-// reply reads one reply, which must be the success of the given request.
-func (w *writer) reply(xid int) error {
-	b, err := w.next()
-	if err != nil {
+func (e ensemble) dial(t *testing.T, n int) []*zkSession {
+	sessions := make([]*zkSession, n)
+	atOnce(t, n, dialsAtOnce, func(c int) (err error) {
+		sessions[c], err = dialSession(e[c%len(e)].addr, 5*time.Minute)
 		return err
-	}
-	if len(b) < 16 {
-		return io.ErrUnexpectedEOF
-	}
-	if got, code := int32(binary.BigEndian.Uint32(b)), int32(binary.BigEndian.Uint32(b[12:])); int(got) != xid || code != 0 {
-		return fmt.Errorf("request %d was answered as %d with error %d", xid, got, code)
-	}
-	return nil
+	})
+	return sessions
 }
 
-// run writes until end, and returns the latency of every write.
-func (w *writer) run(end time.Time) (latencies []time.Duration, err error) {
-	if err := w.conn.SetDeadline(end.Add(time.Minute)); err != nil {
-		return nil, err
+// hangUp closes the sessions, so that their expiry does not burden the next workload.
+func hangUp(t *testing.T, sessions []*zkSession) {
+	atOnce(t, len(sessions), dialsAtOnce, func(c int) error {
+		_ = sessions[c].do(closeSession()) // ZooKeeper may close the connection first
+		return sessions[c].Close()
+	})
+}
+
+// atOnce runs do for 0 to n-1, at most limit of them at a time.
+func atOnce(t *testing.T, n, limit int, do func(i int) error) {
+	t.Helper()
+	var running errgroup.Group
+	running.SetLimit(limit)
+	for i := range n {
+		running.Go(func() error { return do(i) })
 	}
-	var sentAt [inFlight]time.Time
-	for sent, answered, now := 0, 0, time.Now(); ; {
-		if now.Before(end) {
-			first, n := sent%inFlight, inFlight-(sent-answered)
-			for range n {
-				sentAt[sent%inFlight] = now
-				sent++
-			}
-			if _, err := w.conn.Write(w.frames[first*w.size : (first+n)*w.size]); err != nil {
-				return nil, err
-			}
-		} else if answered == sent {
-			return latencies, nil
-		}
-		if _, err := w.in.Peek(1); err != nil {
-			return nil, err
-		}
-		for now = time.Now(); w.in.Buffered() > 0; answered++ {
-			if err := w.reply(answered % inFlight); err != nil {
-				return nil, err
-			}
-			latencies = append(latencies, now.Sub(sentAt[answered%inFlight]))
-		}
-	}
+	e2e.Check(t, running.Wait())
 }

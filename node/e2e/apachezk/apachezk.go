@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -20,12 +21,16 @@ import (
 // Server is one process of an ensemble.
 type Server struct {
 	Addr string
-	PID  int
+
+	t    testing.TB
+	args []string
+	java *exec.Cmd
 }
 
 // Start returns an ensemble of n servers once all serve. It stops when the test
-// ends. Its settings are the defaults, so every write is synced.
-func Start(t testing.TB, n int) []Server {
+// ends. Every write is synced. Its settings are the defaults, but that any number
+// of clients may come from one address, and what the JVM's options change.
+func Start(t testing.TB, n int, options ...string) []*Server {
 	t.Helper()
 	jars := os.Getenv("JARS")
 	if jars == "" {
@@ -33,10 +38,11 @@ func Start(t testing.TB, n int) []Server {
 	}
 	subnet := fmt.Sprintf("127.%d.%d.", 1+rand.N(254), rand.N(256))
 	common := "tickTime=2000\ninitLimit=10\nsyncLimit=5\nadmin.enableServer=false\n4lw.commands.whitelist=isro,srvr\nclientPort=2181\n"
+	common += "maxClientCnxns=0\nclientPortListenBacklog=4096\n"
 	for id := 1; id <= n && n > 1; id++ {
 		common += fmt.Sprintf("server.%d=%s%[1]d:2888:3888\n", id, subnet)
 	}
-	var servers []Server
+	var servers []*Server
 	for id := 1; id <= n; id++ {
 		dir, host := t.TempDir(), fmt.Sprint(subnet, id)
 		for name, content := range map[string]string{
@@ -48,19 +54,35 @@ func Start(t testing.TB, n int) []Server {
 			}
 		}
 		// The heap is the one that zkServer.sh gives.
-		java := exec.CommandContext(t.Context(), "java", "-Xmx1000m", "-cp", filepath.Join(jars, "zookeeper", "*"),
-			"org.apache.zookeeper.server.quorum.QuorumPeerMain", filepath.Join(dir, "zoo.cfg"))
-		if err := java.Start(); err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = java.Wait() })
-		servers = append(servers, Server{host + ":2181", java.Process.Pid})
+		s := &Server{Addr: host + ":2181", t: t, args: slices.Concat([]string{"-Xmx1000m"}, options, []string{
+			"-cp", filepath.Join(jars, "zookeeper", "*"), "org.apache.zookeeper.server.quorum.QuorumPeerMain", filepath.Join(dir, "zoo.cfg"),
+		})}
+		s.Launch()
+		t.Cleanup(s.Kill)
+		servers = append(servers, s)
 	}
 	for _, s := range servers {
 		grouptest.Eventually(t, "Apache ZooKeeper serves at "+s.Addr, func() bool { return serves(s.Addr) })
 	}
 	return servers
 }
+
+// Launch runs the server without waiting for it.
+func (s *Server) Launch() {
+	s.java = exec.Command("java", s.args...)
+	if err := s.java.Start(); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// Kill is kill -9.
+func (s *Server) Kill() {
+	_ = s.java.Process.Kill() // it may be dead already
+	_ = s.java.Wait()
+}
+
+// Pid returns the process's id.
+func (s *Server) Pid() int { return s.java.Process.Pid }
 
 func serves(addr string) bool {
 	conn, err := net.Dial("tcp", addr)
