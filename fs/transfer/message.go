@@ -64,15 +64,15 @@ type Header struct {
 }
 
 const (
-	pool       = "bigc"
+	// Pool is the id of the one block pool.
+	Pool       = "bigc"
 	clientName = "bigc"
 )
 
 // encode gives a ClientOperationHeaderProto.
 func (h *Header) encode() proto.Fields {
-	block := proto.Fields{}.String(1, pool).Varint(2, h.Block).Varint(3, h.Stamp)
-	token := proto.Fields{}.Bytes(1, h.Token.Identifier).Bytes(2, h.Token.Password).String(3, tokenKind).String(4, "")
-	return proto.Fields{}.Bytes(1, proto.Fields{}.Bytes(1, block).Bytes(2, token)).String(2, clientName)
+	block := proto.Fields{}.String(1, Pool).Varint(2, h.Block).Varint(3, h.Stamp)
+	return proto.Fields{}.Bytes(1, proto.Fields{}.Bytes(1, block).Message(2, h.Token.Append)).String(2, clientName)
 }
 
 func (h *Header) decode(data []byte) error {

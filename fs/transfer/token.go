@@ -12,6 +12,11 @@ import (
 // Token is a signed Grant. Stock clients hand it on without looking inside.
 type Token struct{ Identifier, Password []byte }
 
+// Append adds the fields of a TokenProto to f.
+func (t Token) Append(f proto.Fields) proto.Fields {
+	return f.Bytes(1, t.Identifier).Bytes(2, t.Password).String(3, tokenKind).String(4, "")
+}
+
 // Grant is the right to read or to write one generation of one block.
 type Grant struct {
 	Op           Op
@@ -33,12 +38,12 @@ const (
 func (k Key) Header(g Grant, now time.Time) Header {
 	id := proto.Fields{}.Varint(1, uint64(g.Op)).Varint(2, g.Block).Varint(3, g.Stamp).
 		Varint(4, uint64(g.Limit)).Varint(5, uint64(now.Add(tokenLife).Unix()))
-	return Header{Block: g.Block, Stamp: g.Stamp, Token: Token{Identifier: id, Password: k.mac(id)}}
+	return Header{Block: g.Block, Stamp: g.Stamp, Token: Token{Identifier: id, Password: k.Password(id)}}
 }
 
 // Check returns a token's grant, if it allows op on this generation of the block.
 func (k Key) Check(t Token, op Op, block, stamp uint64, now time.Time) (Grant, error) {
-	if !hmac.Equal(t.Password, k.mac(t.Identifier)) {
+	if !hmac.Equal(t.Password, k.Password(t.Identifier)) {
 		return Grant{}, fault.Denied.Errorf("block %d: the request has no valid block token", block)
 	}
 	var g Grant
@@ -53,7 +58,8 @@ func (k Key) Check(t Token, op Op, block, stamp uint64, now time.Time) (Grant, e
 	return g, nil
 }
 
-func (k Key) mac(identifier []byte) []byte {
+// Password returns the password of the token with this identifier.
+func (k Key) Password(identifier []byte) []byte {
 	h := hmac.New(sha256.New, k[:])
 	h.Write([]byte(tokenKind)) // the key may sign other things too
 	h.Write(identifier)
