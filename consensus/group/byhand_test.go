@@ -10,7 +10,7 @@ import (
 	"bigc/consensus/state"
 )
 
-// byHand is one of nodes 1 to 3 of a group that does not run. The test plays its disk,
+// byHand is one of nodes 1 to 5 of a group that does not run. The test plays its disk,
 // its machine's goroutine and its peers, in an order that chance seldom finds.
 type byHand struct {
 	*Group
@@ -34,8 +34,8 @@ func openByHand(t *testing.T, id peer.ID, members head) byHand {
 	g, err := Open(Config{Dir: dir, Transport: peer.New(peer.Node{ID: id, Voter: true}, nil, peer.NewBook()), Machine: nothing{}, Boot: 1})
 	must(t, err)
 	t.Cleanup(g.store.close)
-	for to := range peer.ID(3) {
-		g.links[to+1] = newQueue[*pb.Message]()
+	for to := range peer.ID(5) {
+		g.links[to+1] = &link{out: newQueue[*pb.Message]()}
 	}
 	return byHand{g, t}
 }
@@ -52,7 +52,7 @@ func (g byHand) hear(from uint64, kind pb.MessageType, index uint64) {
 }
 
 func (g byHand) sent(kind pb.MessageType) bool {
-	return slices.ContainsFunc(takeAll(g.links[2]), func(m *pb.Message) bool { return m.GetType() == kind })
+	return slices.ContainsFunc(takeAll(g.links[2].out), func(m *pb.Message) bool { return m.GetType() == kind })
 }
 
 // stand makes it a candidate in term 2, with nothing written yet.
@@ -132,12 +132,70 @@ func TestACommitThatOnlyADemotedVoterKnowsOfStillTakesEffect(t *testing.T) {
 			g.write()
 			must(t, runAll(takeAll(g.applies)))
 			other := nodes[1-i]
-			for _, m := range takeAll(g.links[other.id]) {
+			for _, m := range takeAll(g.links[other.id].out) {
 				other.drive(func() { other.step(m) })
 			}
 		}
 	}
 	if first, second := nodes[0].Status(), nodes[1].Status(); first.Leader != 1 || second.Leader != 1 {
 		t.Errorf("they are left at %+v and %+v", first, second)
+	}
+}
+
+// lead makes it the leader of term 2, with its first entry applied.
+func (g byHand) lead(supporters ...uint64) {
+	g.drive(func() { must(g.t, g.raft.Campaign()) })
+	for _, kind := range []pb.MessageType{pb.MsgPreVoteResp, pb.MsgVoteResp, pb.MsgAppResp} {
+		g.write()
+		for _, from := range supporters {
+			g.hear(from, kind, 2)
+		}
+	}
+	g.write()
+	must(g.t, runAll(takeAll(g.applies)))
+	if g.currentReign() == nil {
+		g.t.Fatalf("it does not lead: %+v", g.Status())
+	}
+}
+
+// pass delivers all that it has sent to another node.
+func (g byHand) pass(to byHand) {
+	for _, m := range takeAll(g.links[to.id].out) {
+		to.drive(func() { to.step(m) })
+	}
+	to.write()
+	must(g.t, runAll(takeAll(to.applies)))
+}
+
+func TestAFollowerReadsOnTheLeadersWordOnlyIfTheTwoAreAMajority(t *testing.T) {
+	for name, c := range map[string]struct {
+		members        head
+		deposed, reads bool
+	}{
+		"two of three":   {members: head{Voters: []uint64{1, 2, 3}}, reads: true},
+		"a later term":   {members: head{Voters: []uint64{1, 2, 3}}, deposed: true},
+		"two of five":    {members: head{Voters: []uint64{1, 2, 3, 4, 5}}},
+		"a learner":      {members: head{Voters: []uint64{1, 3, 4}, Learners: []uint64{2}}},
+		"a joint change": {members: head{Voters: []uint64{1, 2, 3}, Outgoing: []uint64{1, 3, 4}}},
+	} {
+		leader, follower := openByHand(t, 1, c.members), openByHand(t, 2, c.members)
+		leader.lead(3, 4)
+		exchange := func() {
+			for range 4 {
+				leader.pass(follower)
+				follower.pass(leader)
+			}
+		}
+		exchange()
+		b := follower.nextBarrier()
+		if c.deposed {
+			follower.drive(func() {
+				follower.step(&pb.Message{Type: pb.MsgHeartbeat.Enum(), From: new(uint64(3)), Term: new(uint64(3))})
+			})
+		}
+		exchange()
+		if answered := follower.reads.asked != b; answered != c.reads {
+			t.Errorf("with %s, the barrier's being answered is %v", name, answered)
+		}
 	}
 }

@@ -41,6 +41,31 @@ func (q Query[Req, Resp]) Do(ctx context.Context, g *Group, caller trust.Caller,
 	return do[Req, Resp](ctx, g, string(q), request[Req]{Caller: caller, Body: req})
 }
 
+// Read names a linearizable read of the machine. A voter that keeps up answers it from
+// its own replica, with nothing encoded. Any other node asks the leader.
+type Read[Req, Resp any] string
+
+// Serve must be called on every node. read runs as in View. What it returns must share
+// no memory that the machine will change, and belongs to the caller.
+func (r Read[Req, Resp]) Serve(g *Group, read func(trust.Caller, Req) (Resp, error)) {
+	g.readers.Store(string(r), read)
+	Query[Req, Resp](r).Serve(g, func(ctx context.Context, c Call, req Req) (resp Resp, err error) {
+		if err = g.Sync(ctx); err == nil {
+			g.View(func() { resp, err = read(c.Caller, req) })
+		}
+		return resp, err
+	})
+}
+
+// Do sees every write that was acknowledged before it began. It waits through elections.
+func (r Read[Req, Resp]) Do(ctx context.Context, g *Group, caller trust.Caller, req Req) (resp Resp, err error) {
+	if read, served := g.readers.Load(string(r)); served && g.syncPromptly(ctx) {
+		g.View(func() { resp, err = read.(func(trust.Caller, Req) (Resp, error))(caller, req) })
+		return resp, err
+	}
+	return Query[Req, Resp](r).Do(ctx, g, caller, req)
+}
+
 // Write names a call to the leader that commits one command. It applies at most
 // once, and a retry through a new leader gets the first result.
 type Write[Req, Resp any] string

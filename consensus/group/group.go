@@ -7,7 +7,7 @@
 //
 // Every node has a Group, even where it holds no replica. On a replica, Submit
 // applies commands in order and exactly once. On any node, a Query or a Write
-// reaches the role that runs on the leader (see Lead).
+// reaches the role that runs on the leader (see Lead), and a Read is linearizable.
 //
 // No goroutine owns Raft's state. Whoever has news for it takes the lock in drive,
 // which only queues the resulting work. The disk and the machine each have their
@@ -45,6 +45,9 @@ type Config struct {
 	// proposals from those that an earlier one left in the log.
 	Boot uint64
 	Era  Era
+	// Unwatched says that nothing waits on a follower's machine but Sync, so news of a
+	// commit can travel with the next message, at most a heartbeat later.
+	Unwatched bool
 	// CheckpointBytes is the growth of the log that brings a checkpoint. Tests lower it.
 	CheckpointBytes int
 }
@@ -60,6 +63,7 @@ type Group struct {
 	replica  replica
 	proposer proposer
 	stamps   stamper
+	readers  sync.Map // the function of each Read, by its name
 
 	appends     *queue[*pb.Message]
 	applies     *queue[func() error]
@@ -82,7 +86,7 @@ type Group struct {
 	progress  position
 	reign     *Reign
 	reads     reads
-	links     map[peer.ID]*queue[*pb.Message]
+	links     map[peer.ID]*link
 	hint      peer.ID // the leader that a voter last named, for a node that cannot tell
 	silence   int     // ticks since the leader was last heard
 	resigning bool
@@ -110,7 +114,7 @@ func Open(cfg Config) (*Group, error) {
 	g := &Group{
 		Config: cfg, id: cfg.Transport.Self().ID, log: newMemoryLog(),
 		appends: newQueue[*pb.Message](), applies: newQueue[func() error](), checkpoints: newQueue[checkpoint](),
-		links: map[peer.ID]*queue[*pb.Message]{}, prefix: cfg.Name + cfg.Era.Suffix() + ".",
+		links: map[peer.ID]*link{}, prefix: cfg.Name + cfg.Era.Suffix() + ".",
 	}
 	g.life, g.end = context.WithCancel(context.Background())
 	g.proposer.init(g.id, cfg.Boot)
@@ -201,7 +205,8 @@ func runAll(steps []func() error) error {
 func (g *Group) tick() {
 	g.raft.Tick()
 	g.proposer.tick()
-	g.retryRead()
+	g.tickReads()
+	g.releaseHeld()
 	g.leaveStuckDisk()
 	g.forgetSilentLeader()
 }
@@ -214,6 +219,11 @@ func (g *Group) drive(change func()) {
 		return
 	}
 	change()
+	g.handOut()
+}
+
+// handOut passes on all the work that Raft has. The lock is held.
+func (g *Group) handOut() {
 	for g.raft.HasReady() {
 		ready := g.raft.Ready()
 		if !raft.IsEmptySnap(ready.Snapshot) {
@@ -242,6 +252,8 @@ func (g *Group) drive(change func()) {
 // route passes on one message from Raft. The lock is held.
 func (g *Group) route(m *pb.Message) {
 	switch to := m.GetTo(); {
+	case to == raft.LocalAppendThread && len(m.GetResponses()) == 0:
+		g.appends.add(m) // a new commit index, for which nothing waits
 	case to == raft.LocalAppendThread:
 		g.appends.push(m)
 	case to == raft.LocalApplyThread:

@@ -63,20 +63,26 @@ func (c *counters) Loaded() error { return nil }
 
 const (
 	add = group.Write[bump, uint64]("add")
-	get = group.Query[uint64, uint64]("get")
+	get = group.Read[uint64, uint64]("get")
 )
 
 type cluster struct {
 	*grouptest.Cluster
-	t        *testing.T
+	t        testing.TB
 	groups   []*group.Group
 	machines []*counters
 }
 
 func start(t *testing.T, nodes, checkpointBytes int) *cluster {
 	t.Parallel()
-	c := &cluster{Cluster: grouptest.New(t, nodes), t: t, machines: make([]*counters, nodes)}
-	c.CheckpointBytes = checkpointBytes
+	network := grouptest.New(t, nodes)
+	network.CheckpointBytes = checkpointBytes
+	return newCluster(t, network)
+}
+
+func newCluster(t testing.TB, network *grouptest.Cluster) *cluster {
+	nodes := len(network.Nodes)
+	c := &cluster{Cluster: network, t: t, machines: make([]*counters, nodes)}
 	c.groups = c.Group("test", func(i int) state.Machine {
 		c.machines[i] = newCounters()
 		return c.machines[i]
@@ -90,11 +96,7 @@ func start(t *testing.T, nodes, checkpointBytes int) *cluster {
 func (c *cluster) serve(i int) {
 	g, m := c.groups[i], c.machines[i]
 	add.Serve(g, func(_ context.Context, _ group.Call, b bump) ([]byte, error) { return state.Encode(b), nil })
-	get.Serve(g, func(ctx context.Context, _ group.Call, counter uint64) (n uint64, err error) {
-		err = g.Sync(ctx)
-		g.View(func() { n = m.values[counter] })
-		return n, err
-	})
+	get.Serve(g, func(_ trust.Caller, counter uint64) (uint64, error) { return m.values[counter], nil })
 }
 
 func (c *cluster) restart(i int) {

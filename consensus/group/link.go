@@ -21,19 +21,58 @@ const (
 	linkDialTimeout = 2 * time.Second
 )
 
+// link is the way to one node. Raft's lock guards it.
+type link struct {
+	out *queue[*pb.Message]
+	// held is a message that is not worth a packet and a wake-up of its own. It leaves
+	// with the next one or at the next tick, unless one of its type makes it needless.
+	held  *pb.Message
+	acked position // by the last acknowledgement of entries
+}
+
 // send queues a message for its node. Raft copes with any loss. The lock is held.
 func (g *Group) send(m *pb.Message) {
+	if g.reads.spares(m) {
+		return
+	}
 	g.tellCommit(m)
 	to := peer.ID(m.GetTo())
-	out := g.links[to]
-	if out == nil {
-		out = newQueue[*pb.Message]()
-		g.links[to] = out
-		g.wg.Go(func() { g.runLink(to, out) })
+	l := g.links[to]
+	if l == nil {
+		l = &link{out: newQueue[*pb.Message]()}
+		g.links[to] = l
+		g.wg.Go(func() { g.runLink(to, l.out) })
 	}
-	if out.len() < maxQueuedMessages {
-		out.push(m)
+	if l.out.len() >= maxQueuedMessages {
+		return
 	}
+	if l.held != nil && l.held.GetType() != m.GetType() {
+		l.out.add(l.held)
+	}
+	if l.held = nil; l.repeatsAck(m) || (g.Unwatched && m.GetType() == pb.MsgApp && len(m.GetEntries()) == 0) {
+		l.held = m
+	} else {
+		l.out.push(m)
+	}
+}
+
+func (g *Group) releaseHeld() {
+	for _, l := range g.links {
+		if l.held != nil {
+			l.out.push(l.held)
+			l.held = nil
+		}
+	}
+}
+
+// repeatsAck is true of Raft's answer to an append that only told of a commit.
+func (l *link) repeatsAck(m *pb.Message) bool {
+	if m.GetType() != pb.MsgAppResp || m.GetReject() {
+		return false
+	}
+	before := l.acked
+	l.acked = position{m.GetIndex(), m.GetTerm()}
+	return l.acked == before
 }
 
 // runLink writes messages to one node, dialling whenever it has no connection.
@@ -156,6 +195,12 @@ func (g *Group) step(m *pb.Message) {
 		}
 	case pb.MsgPreVote, pb.MsgPreVoteResp:
 		g.learnCommit(m)
+	case pb.MsgHeartbeatResp:
+		g.chooseWitness(m.GetFrom())
+	case pb.MsgReadIndex:
+		if g.vouch(m) {
+			return
+		}
 	}
 	if m.GetType() != pb.MsgTimeoutNow || !g.resigning {
 		_ = g.raft.Step(m) // a dropped proposal is resent by its proposer

@@ -16,10 +16,15 @@ type queue[T any] struct {
 func newQueue[T any]() *queue[T] { return &queue[T]{ready: newBell()} }
 
 func (q *queue[T]) push(item T) {
+	q.add(item)
+	q.ready.ring()
+}
+
+// add leaves an item to be handled with the next that is pushed.
+func (q *queue[T]) add(item T) {
 	q.mu.Lock()
 	q.items = append(q.items, item)
 	q.mu.Unlock()
-	q.ready.ring()
 }
 
 func (q *queue[T]) len() int {

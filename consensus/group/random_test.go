@@ -102,7 +102,7 @@ func newStorm(t *testing.T, seed uint64) *storm {
 		Cluster: grouptest.New(t, stormNodes), t: t, random: rand.New(rand.NewPCG(seed, 0)),
 		endMove: func() {}, acked: map[uint64]uint64{},
 	}
-	s.CheckpointBytes = 8 << 10
+	s.CheckpointBytes, s.Unwatched = 8<<10, seed%2 == 0
 	for i := range stormNodes {
 		s.Update(i, func(n *peer.Node) { n.Voter = true }) // any of them may come to lead
 	}

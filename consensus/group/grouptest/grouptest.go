@@ -22,8 +22,9 @@ import (
 // Cluster is a set of nodes that know each other. It stops when the test ends.
 type Cluster struct {
 	Nodes []*Node
-	// CheckpointBytes, if set, goes to the groups that are started afterwards.
+	// These go to the groups that are started afterwards.
 	CheckpointBytes int
+	Unwatched       bool
 
 	t       testing.TB
 	mu      sync.Mutex
@@ -125,7 +126,7 @@ func (c *Cluster) Start(i int, name string, m state.Machine) *group.Group {
 	c.boots++
 	g, err := group.Open(group.Config{
 		Name: name, Dir: filepath.Join(c.Nodes[i].Dir, name), Transport: c.Nodes[i].Transport,
-		Machine: m, Boot: c.boots, CheckpointBytes: c.CheckpointBytes,
+		Machine: m, Boot: c.boots, CheckpointBytes: c.CheckpointBytes, Unwatched: c.Unwatched,
 	})
 	c.check(err)
 	c.stops[g] = c.background(g.Run)
