@@ -175,7 +175,10 @@ func (n *Node) openGroup(name string, m state.Machine) (*group.Group, error) {
 	if n.dir.member() && n.dir.Era == n.era && !group.Exists(dir) {
 		return nil, fault.Corrupt.Errorf("%s is missing: move the data directory aside, and join as a new node", dir)
 	}
-	g, err := group.Open(group.Config{Name: name, Dir: dir, Transport: n.transport, Machine: m, Boot: n.dir.Boot, Era: n.era})
+	g, err := group.Open(group.Config{
+		Name: name, Dir: dir, Transport: n.transport, Machine: m, Boot: n.dir.Boot, Era: n.era,
+		Unwatched: name != "coordinator", // whose followers serve znodes
+	})
 	n.groups = append(n.groups, g)
 	return g, err
 }
