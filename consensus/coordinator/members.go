@@ -17,6 +17,7 @@ const (
 	joinNode     = group.Write[joinChange, struct{}]("node.join")
 	registerNode = group.Write[Member, struct{}]("node.register")
 	removeNode   = group.Write[peer.ID, struct{}]("node.remove")
+	drainNode    = group.Write[drainChange, struct{}]("node.drain")
 	certifyNode  = group.Query[peer.ID, trust.Grant]("node.certify")
 )
 
@@ -49,7 +50,19 @@ func (c *Coordinator) Remove(ctx context.Context, caller trust.Caller, id peer.I
 	return ctx.Err()
 }
 
+// SetDraining begins or undoes a node's drain. This node's book shows it on return.
+func (c *Coordinator) SetDraining(ctx context.Context, caller trust.Caller, id peer.ID, draining bool) error {
+	_, err := drainNode.Do(ctx, c.group, caller, drainChange{id, draining})
+	if err == nil {
+		_, err = c.Latest(ctx)
+	}
+	return err
+}
+
 func (c *Coordinator) serveMembers() {
+	drainNode.Serve(c.group, func(_ context.Context, call group.Call, d drainChange) ([]byte, error) {
+		return change{Drain: &d}.encode(), call.Caller.NeedSuper("drain nodes")
+	})
 	joinNode.Serve(c.group, func(ctx context.Context, _ group.Call, j joinChange) ([]byte, error) {
 		// Checked here as well, so that a stranger cannot make the log grow.
 		return change{Join: &j}.encode(), c.read(ctx, func(r *registry) error {

@@ -93,6 +93,12 @@ type change struct {
 	Leave    peer.ID          `cbor:"6,keyasint,omitempty"`
 	AddToken *Token           `cbor:"7,keyasint,omitempty"`
 	Revoke   string           `cbor:"8,keyasint,omitempty"`
+	Drain    *drainChange     `cbor:"9,keyasint,omitempty"`
+}
+
+type drainChange struct {
+	Node     peer.ID `cbor:"1,keyasint,omitempty"`
+	Draining bool    `cbor:"2,keyasint,omitempty"`
 }
 
 type joinChange struct {
@@ -129,6 +135,8 @@ func (r *registry) apply(at state.Moment, cmd []byte) error {
 		r.roster.each(func(m *Member) { m.Node.Voter = slices.Contains(c.Settled.Voters, m.Node.ID) })
 		r.roster.each(func(m *Member) { m.Node.Learner = false })
 		r.roster.want(*c.Settled)
+	case c.Drain != nil:
+		err = r.roster.drain(*c.Drain)
 	case c.Leave != 0 && r.roster.Member(c.Leave) != nil:
 		r.roster.Member(c.Leave).Leaving = true
 	default:
@@ -182,6 +190,22 @@ func (r *Roster) admits(m Member) error {
 				m.Node.IP, other.Node.IP)
 		}
 	}
+	return nil
+}
+
+// drain leaves at least one node to store blocks, however many drains begin at once.
+func (r *Roster) drain(c drainChange) error {
+	m := r.Member(c.Node)
+	stays := func(other Member) bool { return other.Node.ID != c.Node && other.Node.Stores() && !other.Leaving }
+	switch {
+	case m == nil:
+		return fault.NotFound.Errorf("there is no node %s: see `bigc node ls`", c.Node)
+	case m.Node.Gateway:
+		return fault.Invalid.Errorf("%s is a gateway, which has nothing to drain: remove it with `bigc node remove`", m.Node.IP)
+	case c.Draining && !slices.ContainsFunc(r.Members, stays):
+		return fault.Conflict.Errorf("%s is the last node that takes blocks and tasks: join another first", m.Node.IP)
+	}
+	m.Node.Draining = c.Draining
 	return nil
 }
 

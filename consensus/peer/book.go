@@ -37,10 +37,15 @@ type Node struct {
 	// longer than the grace, so its replicas and tasks should be replaced. It is
 	// withdrawn when the node returns.
 	Lost bool `cbor:"8,keyasint,omitempty"`
+	// Draining marks a node that takes no new blocks or tasks, and gives up its replicas.
+	Draining bool `cbor:"9,keyasint,omitempty"`
 	// Alive is gossip's hint, a few seconds behind the truth. It is good for
 	// choosing between nodes, and never a reason to give anything up.
 	Alive bool `cbor:"-"`
 }
+
+// Stores reports whether the node is meant to hold blocks, be it up or down.
+func (n Node) Stores() bool { return !n.Gateway && !n.Draining }
 
 // Addr returns where the node serves a port, given the port's usual number.
 func (n Node) Addr(port int) netip.AddrPort {

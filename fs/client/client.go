@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	"bigc/consensus/fault"
 	"bigc/consensus/group"
 	"bigc/consensus/peer"
 	"bigc/consensus/trust"
@@ -46,21 +45,6 @@ func (c *Client) UseLocal(dial func(context.Context) (net.Conn, error)) {
 		}
 		return c.transport.Dial(ctx, to, service)
 	})
-}
-
-// CheckDispensable fails if some block could not be read without the node.
-func (c *Client) CheckDispensable(ctx context.Context, node peer.ID) error {
-	count, err := namenode.SoleReplicas.Do(ctx, c.group, trust.System, node)
-	if err == nil && count > 0 {
-		return fault.Conflict.Errorf("no other node that is up has %d of this node's blocks: see `bigc fs fsck --blocks`, "+
-			"and store those files again with more replicas, or use --force to lose them", count)
-	}
-	return err
-}
-
-// Census counts the blocks by their health.
-func (c *Client) Census(ctx context.Context) (namenode.Census, error) {
-	return namenode.Count.Do(ctx, c.group, trust.System, struct{}{})
 }
 
 // FS is the file system as one caller sees it. A relative path starts at the

@@ -108,9 +108,9 @@ func TestASurplusReplicaThatBecameTheLastIsKept(t *testing.T) {
 	data := noise(1000)
 	r.put("/f", data, client.CreateOptions{})
 	r.down(1)
-	trim := namespace.Trim{Replica: r.blocks("/f")[0].Replica(), Keep: []peer.ID{1}, Drop: []peer.ID{2}}
+	trim := namespace.Trim{Replica: r.blocks("/f")[0].Replica(), Keep: []peer.ID{1}, Drop: []peer.ID{2}, Length: 1000}
 	applied := make(chan error, 1)
-	r.must(r.Groups[0].Submit(t.Context(), state.Encode(namespace.Command{Trim: &trim}), func(_ any, err error) { applied <- err }))
+	r.must(r.Groups[0].Submit(t.Context(), state.Encode(namespace.Command{Mend: &namespace.Mend{Trim: []namespace.Trim{trim}}}), func(_ any, err error) { applied <- err }))
 	r.must(<-applied)
 	r.must(os.Remove(r.replicas(0)[0])) // and nobody knows yet
 	r.revive(1)

@@ -155,12 +155,12 @@ func (r *Reader) fill() error {
 // sources returns the nodes to try for block i, the most promising first.
 func (r *Reader) sources(i int, broken peer.ID) []peer.ID {
 	c := r.fs.client
-	health := placement.Assess(c.transport.Book(), r.info.Blocks[i])
+	online := placement.Online(c.transport.Book(), r.info.Blocks[i])
 	random := rand.New(rand.NewPCG(rand.Uint64(), 0))
 	doubtful := append(c.silent.list(), broken)
-	sources := slices.DeleteFunc(placement.IDs(placement.Nearest(health.Online, c.transport.Self(), random)),
+	sources := slices.DeleteFunc(placement.IDs(placement.Nearest(online, c.transport.Self(), random)),
 		func(id peer.ID) bool { return slices.Contains(doubtful, id) })
-	for _, id := range slices.Concat(placement.IDs(health.Online), health.Block.Nodes) {
+	for _, id := range slices.Concat(placement.IDs(online), r.info.Blocks[i].Nodes) {
 		if !slices.Contains(sources, id) {
 			sources = append(sources, id)
 		}

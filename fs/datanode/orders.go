@@ -16,19 +16,19 @@ import (
 
 // The NameNode's orders. One from an older fence is refused.
 const (
-	// Verify reads a replica through.
-	Verify peer.Method[BlockOrder, namespace.Condition] = "datanode.verify"
+	// Verify reads replicas through. Its verdict is 0 where it could not tell.
+	Verify peer.Method[BlockOrder, []namespace.Condition] = "datanode.verify"
 	// Copy fetches a replica from the first of the block's Nodes that can give it,
 	// in place of whatever is here. It answers once the copy is on disk.
-	Copy peer.Method[BlockOrder, struct{}] = "datanode.copy"
+	Copy peer.Method[BlockOrder, []*fault.Error] = "datanode.copy"
 	// Delete removes replicas, unless they are newer than the stamp named.
 	Delete peer.Method[DeleteOrder, struct{}] = "datanode.delete"
 )
 
-// BlockOrder is an order about one sealed block.
+// BlockOrder is an order about sealed blocks, with an answer for each.
 type BlockOrder struct {
-	Fence group.Fence
-	Block namespace.Block
+	Fence  group.Fence
+	Blocks []namespace.Block
 }
 
 // DeleteOrder lists replicas whose deletion has been committed.
@@ -40,44 +40,63 @@ type DeleteOrder struct {
 	Replicas []namespace.Replica
 }
 
-func (d *DataNode) verify(ctx context.Context, _ peer.ID, o BlockOrder) (namespace.Condition, error) {
+func (d *DataNode) verify(ctx context.Context, _ peer.ID, o BlockOrder) (found []namespace.Condition, _ error) {
 	if err := d.guard.Admit(o.Fence); err != nil {
-		return 0, err
+		return nil, err
 	}
-	f, err := d.store.open(o.Block.Replica())
+	for _, b := range o.Blocks {
+		condition, err := d.verifyBlock(ctx, b)
+		if err != nil {
+			condition = 0
+		}
+		found = append(found, condition)
+	}
+	return found, nil
+}
+
+func (d *DataNode) verifyBlock(ctx context.Context, b namespace.Block) (namespace.Condition, error) {
+	f, err := d.store.open(b.Replica())
 	if err == nil {
 		defer f.close()
-		err = f.scan(0, o.Block.Length, func(p *transfer.Packet) error { return d.healing.WaitN(ctx, len(p.Data)) })
+		err = f.scan(0, b.Length, func(p *transfer.Packet) error { return d.healing.WaitN(ctx, len(p.Data)) })
 	}
 	switch {
 	case errors.Is(err, fault.NotFound):
 		return namespace.Absent, nil
-	case errors.Is(err, fault.Corrupt) || err == nil && f.length != o.Block.Length:
+	case errors.Is(err, fault.Corrupt) || err == nil && f.length != b.Length:
 		return namespace.Corrupt, nil
 	}
 	return namespace.Sound, err
 }
 
-func (d *DataNode) copy(ctx context.Context, _ peer.ID, o BlockOrder) (none struct{}, err error) {
+func (d *DataNode) copy(ctx context.Context, _ peer.ID, o BlockOrder) (failures []*fault.Error, _ error) {
 	if err := d.guard.Admit(o.Fence); err != nil {
-		return none, err
+		return nil, err
 	}
+	for _, b := range o.Blocks {
+		_, err := d.copyBlock(ctx, b)
+		failures = append(failures, fault.Flatten(err))
+	}
+	return failures, nil
+}
+
+func (d *DataNode) copyBlock(ctx context.Context, b namespace.Block) (none struct{}, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	claim, err := d.store.claim(ctx, o.Block.ID, o.Block.Stamp, cancel)
+	claim, err := d.store.claim(ctx, b.ID, b.Stamp, cancel)
 	if err != nil {
 		return none, err
 	}
 	defer claim.release()
-	if e, ok := d.store.lookup(o.Block.ID); ok && e.Stamp > o.Block.Stamp {
-		return none, fault.Exists.Errorf("a newer replica of block %d is here", o.Block.ID)
+	if e, ok := d.store.lookup(b.ID); ok && e.Stamp > b.Stamp {
+		return none, fault.Exists.Errorf("a newer replica of block %d is here", b.ID)
 	}
-	err = fault.Invalid.Errorf("no source for block %d", o.Block.ID)
-	for _, source := range o.Block.Nodes {
-		if err = d.fetch(ctx, source, o.Block); err == nil {
+	err = fault.Invalid.Errorf("no source for block %d", b.ID)
+	for _, source := range b.Nodes {
+		if err = d.fetch(ctx, source, b); err == nil {
 			return none, nil
 		}
-		err = fmt.Errorf("copy block %d from node %s: %w", o.Block.ID, source, err)
+		err = fmt.Errorf("copy block %d from node %s: %w", b.ID, source, err)
 	}
 	return none, err
 }

@@ -5,7 +5,6 @@ import (
 
 	"bigc/consensus/fault"
 	"bigc/consensus/group"
-	"bigc/consensus/peer"
 	"bigc/consensus/state"
 	"bigc/consensus/trust"
 	"bigc/fs/namespace"
@@ -18,8 +17,6 @@ const (
 	List group.Query[namespace.List, namespace.Page] = "fs.list"
 	// Locate tells a reader that has opened a file where a block lies now.
 	Locate group.Query[namespace.BlockID, namespace.Block] = "fs.locate"
-	// SoleReplicas counts a node's blocks that no other node can serve.
-	SoleReplicas group.Query[peer.ID, int] = "fs.sole-replicas"
 )
 
 // The changes to the tree.
@@ -64,6 +61,7 @@ func (n *NameNode) serve() {
 	serveWrite(n.Group, Restamp, func(op *namespace.Restamp) command { return command{Restamp: op} })
 	serveWrite(n.Group, Abandon, func(op *namespace.Abandon) command { return command{Abandon: op} })
 	SoleReplicas.Serve(n.Group, n.soleReplicas)
+	Drainable.Serve(n.Group, n.drainable)
 	Purge.Serve(n.Group, n.purge)
 	Count.Serve(n.Group, n.count)
 	AddBlock.Serve(n.Group, n.addBlock)

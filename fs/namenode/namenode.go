@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"bigc/consensus/group"
@@ -26,14 +27,12 @@ type NameNode struct {
 	Config
 	book   *peer.Book
 	leases leases
-	queue  *queue
-	// rescan asks for a look at every block.
-	rescan signal
-	// full holds the ids of nodes without room.
-	full sync.Map
-	// trimmed has the time at which each surplus holding was condemned, until it is swept.
-	trimmed sync.Map
-	census  lastCensus
+	// healer is set while this node leads.
+	healer atomic.Pointer[healer]
+	locks  blockLocks
+	// rooms has each DataNode's placement.Room, by id.
+	rooms    sync.Map
+	censuses censuses
 }
 
 // Config is what a NameNode needs.
@@ -50,7 +49,7 @@ type Config struct {
 // New registers the NameNode's calls with the group.
 func New(c Config) *NameNode {
 	c.LeaseTerm = cmp.Or(c.LeaseTerm, leaseTicks*RenewEvery)
-	n := &NameNode{Config: c, book: c.Transport.Book(), queue: newQueue(), rescan: newSignal()}
+	n := &NameNode{Config: c, book: c.Transport.Book()}
 	n.serve()
 	return n
 }
@@ -58,10 +57,8 @@ func New(c Config) *NameNode {
 // Run plays the role whenever this node leads, until ctx ends.
 func (n *NameNode) Run(ctx context.Context) {
 	n.Group.Lead(ctx, func(ctx context.Context, r *group.Reign) {
-		n.full.Clear()
-		n.trimmed.Clear()
 		var duties sync.WaitGroup
-		for _, duty := range []func(context.Context, *group.Reign){n.expireLeases, n.watchNodes, n.sweep, n.heal} {
+		for _, duty := range []func(context.Context, *group.Reign){n.expireLeases, n.heal} {
 			duties.Go(func() { duty(ctx, r) })
 		}
 		duties.Wait()
@@ -74,38 +71,4 @@ func commit(ctx context.Context, r *group.Reign, c namespace.Command) error {
 	return err
 }
 
-func (n *NameNode) block(id namespace.BlockID) (b namespace.Block, ok bool) {
-	n.Group.View(func() { b, ok = n.Namespace.Block(id) })
-	return b, ok
-}
-
-// eachBlock visits the blocks after one id, in order, until visit returns false.
-// It holds the namespace still for only a page at a time.
-func (n *NameNode) eachBlock(ctx context.Context, after namespace.BlockID, visit func(namespace.Block) bool) {
-	for ctx.Err() == nil {
-		var page []namespace.Block
-		n.Group.View(func() { page = n.Namespace.Blocks(after, 1000) })
-		if len(page) == 0 {
-			return
-		}
-		for _, b := range page {
-			if after = b.ID; !visit(b) {
-				return
-			}
-		}
-	}
-}
-
 func newRandom() *rand.Rand { return rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())) }
-
-// signal wakes one goroutine, now or when it next waits.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}

@@ -3,43 +3,45 @@ package namenode
 import (
 	"context"
 	"maps"
-	"math"
 	"sync"
 	"time"
 
-	"bigc/consensus/group"
 	"bigc/consensus/peer"
 	"bigc/fs/datanode"
 	"bigc/fs/namespace"
+	"bigc/fs/placement"
 )
 
 const (
-	orderTimeout = 20 * time.Second
-	auditEvery   = 6 * time.Hour
+	auditEvery = 6 * time.Hour
+	// retryAfter is the pause after a DataNode has failed to answer.
+	retryAfter = time.Second
+	// measureWait is how long a node has to give its free space, before the last figure serves.
+	measureWait = 2 * time.Second
 )
 
 // watchNodes keeps one watcher on each DataNode that is alive.
-func (n *NameNode) watchNodes(ctx context.Context, r *group.Reign) {
+func (h *healer) watchNodes(ctx context.Context) {
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	watched := map[peer.ID]context.CancelFunc{}
 	for ctx.Err() == nil {
-		changed := n.book.Changed()
+		changed := h.book.Changed()
 		maps.DeleteFunc(watched, func(id peer.ID, stop context.CancelFunc) bool {
-			node, _ := n.book.Node(id)
+			node, _ := h.book.Node(id)
 			if !node.Alive {
 				stop()
 			}
 			return !node.Alive
 		})
-		for _, node := range n.book.Nodes() {
+		for _, node := range h.book.Nodes() {
 			if node.Alive && !node.Gateway && watched[node.ID] == nil {
 				ctx, stop := context.WithCancel(ctx)
 				watched[node.ID] = stop
-				watchers.Go(func() { n.watch(ctx, r, node.ID) })
+				watchers.Go(func() { h.watch(ctx, node.ID) })
 			}
 		}
-		n.rescan.raise()
+		h.resurvey.raise()
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -47,85 +49,59 @@ func (n *NameNode) watchNodes(ctx context.Context, r *group.Reign) {
 	}
 }
 
-// watch follows one DataNode's news, and audits it whenever it has restarted.
-func (n *NameNode) watch(ctx context.Context, r *group.Reign, node peer.ID) {
+// watch follows one DataNode's news, and has it audited whenever it has restarted or lost a disk.
+func (h *healer) watch(ctx context.Context, node peer.ID) {
 	var known datanode.Status
 	var audited time.Time
 	for ctx.Err() == nil {
-		news, err := ask(ctx, n.Transport, datanode.Watch, node, known, datanode.WatchPeriod+orderTimeout)
-		if err == nil {
-			n.hear(node, news)
-			if news.Boot != known.Boot || time.Since(audited) > auditEvery {
-				err, audited = n.audit(ctx, r, node), time.Now()
-			}
-		}
-		if known = news.Status; err != nil {
+		news, err := ask(ctx, h.Transport, datanode.Watch, node, known, datanode.WatchPeriod+orderTimeout)
+		if err != nil {
 			known = datanode.Status{}
 			peer.Pause(ctx, retryAfter)
+			continue
+		}
+		h.rooms.Store(node, placement.Room{Free: news.Usage.Free, Full: news.Full})
+		if news.Full && !known.Full {
+			h.Log.Warn("a node has no disk with room, so it takes no more blocks", "node", node)
+		}
+		if news.Status != known {
+			h.resurvey.raise()
+		}
+		if news.Boot != known.Boot || time.Since(audited) > auditEvery {
+			h.audits.add(node)
+			audited = time.Now()
+		}
+		known = news.Status
+		for _, b := range h.lookUp(news.Suspects) {
+			h.queue.put(ctx, doubt(b, namespace.Replica{Block: b.ID}, node))
 		}
 	}
 }
 
-func (n *NameNode) hear(node peer.ID, news datanode.News) {
-	if news.Full {
-		if _, known := n.full.Swap(node, nil); !known {
-			n.Log.Warn("a node's disk is full, so it takes no more blocks", "node", node)
-		}
-	} else if _, was := n.full.LoadAndDelete(node); was {
-		n.rescan.raise()
+// cluster describes the DataNodes as they are now.
+func (n *NameNode) cluster() *placement.Cluster { return placement.Describe(n.book, n.knownRooms()) }
+
+func (n *NameNode) knownRooms() map[peer.ID]placement.Room {
+	rooms := map[peer.ID]placement.Room{}
+	for node, room := range n.rooms.Range {
+		rooms[node.(peer.ID)] = room.(placement.Room)
 	}
-	for _, id := range news.Suspects {
-		n.suspect(id, node)
-	}
+	return rooms
 }
 
-// audit compares what a node holds with what the namespace lists. Both change as
-// it runs, so a difference is only grounds for a closer look.
-func (n *NameNode) audit(ctx context.Context, r *group.Reign, node peer.ID) error {
-	for after := namespace.BlockID(0); after != math.MaxUint64; {
-		page, err := ask(ctx, n.Transport, datanode.Inventory, node, after, orderTimeout)
-		if err != nil {
-			return err
+// measure brings the nodes' free space up to date. A watch can be half a minute behind.
+func (n *NameNode) measure(ctx context.Context) {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	for _, node := range n.book.Nodes() {
+		if !node.Alive || node.Gateway {
+			continue
 		}
-		upTo := namespace.BlockID(math.MaxUint64)
-		if len(page) > 0 {
-			upTo = page[len(page)-1].Block
-		}
-		if strays := n.compare(ctx, node, page, after, upTo); len(strays) > 0 {
-			if err := commit(ctx, r, command{Discard: &namespace.Discard{Node: node, Replicas: strays}}); err != nil {
-				return err
+		calls.Go(func() {
+			before, _ := n.rooms.LoadOrStore(node.ID, placement.Room{})
+			if usage, err := ask(ctx, n.Transport, datanode.Measure, node.ID, struct{}{}, measureWait); err == nil {
+				n.rooms.CompareAndSwap(node.ID, before, placement.Room{Free: usage.Free, Full: before.(placement.Room).Full})
 			}
-		}
-		after = upTo
+		})
 	}
-	return nil
-}
-
-// compare takes a node's replicas in a range of blocks. It queues the blocks that
-// are in doubt, and returns the replicas that match none.
-func (n *NameNode) compare(ctx context.Context, node peer.ID, held []namespace.Replica, after, upTo namespace.BlockID) (strays []namespace.Replica) {
-	n.eachBlock(ctx, after, func(b namespace.Block) bool {
-		if b.ID > upTo {
-			return false
-		}
-		present := false
-		for ; len(held) > 0 && held[0].Block <= b.ID; held = held[1:] {
-			if held[0] == b.Replica() {
-				present = true
-			} else {
-				strays = append(strays, held[0])
-			}
-		}
-		if b.Sealed() && present != b.Lists(node) {
-			n.suspect(b.ID, node)
-		}
-		return true
-	})
-	return append(strays, held...)
-}
-
-func ask[Req, Resp any](ctx context.Context, t *peer.Transport, m peer.Method[Req, Resp], to peer.ID, req Req, timeout time.Duration) (Resp, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return m.Call(ctx, t, to, req)
 }

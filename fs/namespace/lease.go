@@ -172,6 +172,7 @@ func (ns *Namespace) sealBlocks(file *inode, keep int, length int64) {
 	}
 	if file.blocks = file.blocks[:keep]; keep > 0 {
 		file.blocks[keep-1].length = length
+		ns.changes.note(file.blocks[keep-1].id)
 	}
 	ns.mark(file)
 }

@@ -28,6 +28,7 @@ type Namespace struct {
 	corrupt map[BlockID][]peer.ID
 	garbage map[peer.ID]map[BlockID]Stamp
 	dirty   state.Dirty
+	changes changes
 
 	// parents holds each inode's parent between Load and Loaded.
 	parents []edge
@@ -113,6 +114,7 @@ type Command struct {
 	// Only the NameNode itself proposes these.
 	Observe *Observe `cbor:"13,keyasint,omitempty"`
 	Trim    *Trim    `cbor:"14,keyasint,omitempty"`
+	Mend    *Mend    `cbor:"40,keyasint,omitempty"`
 	Discard *Discard `cbor:"15,keyasint,omitempty"`
 	Deleted *Deleted `cbor:"16,keyasint,omitempty"`
 }
@@ -155,6 +157,9 @@ func (ns *Namespace) Apply(at state.Moment, cmd []byte) (any, error) {
 		return none, ns.observe(*c.Observe)
 	case c.Trim != nil:
 		return none, ns.trim(*c.Trim)
+	case c.Mend != nil:
+		ns.mend(*c.Mend)
+		return none, nil
 	case c.Discard != nil:
 		ns.discard(at, *c.Discard)
 		return none, nil

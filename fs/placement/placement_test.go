@@ -1,19 +1,29 @@
 package placement
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"bigc/consensus/fault"
 	"bigc/consensus/peer"
 	"bigc/fs/namespace"
 )
 
-func racks(nodes []peer.Node) int {
+type ids = []peer.ID
+
+func bookOf(nodes []peer.Node, removed ...peer.ID) *peer.Book {
+	book := peer.NewBook()
+	book.Set(nodes, removed)
+	return book
+}
+
+func (c *Cluster) racksOf(nodes ids) int {
 	seen := map[string]bool{}
-	for _, n := range nodes {
-		seen[n.Rack] = true
+	for _, id := range nodes {
+		seen[c.member(id).Rack] = true
 	}
 	return len(seen)
 }
@@ -23,53 +33,128 @@ func TestRandomClusters(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		nodes := make([]peer.Node, 1+r.IntN(9))
 		for i := range nodes {
-			nodes[i] = peer.Node{ID: peer.ID(i + 1), Rack: fmt.Sprint(r.IntN(3))}
+			nodes[i] = peer.Node{ID: peer.ID(i + 1), Rack: fmt.Sprint(r.IntN(3)), Alive: true}
 		}
+		c, all := Describe(bookOf(nodes), nil), IDs(nodes)
+		rack := func(id peer.ID) string { return c.member(id).Rack }
+		size := func(id peer.ID) int { return inRack(c.among(all, (*member).up), rack(id)) }
 		writer, want := nodes[r.IntN(len(nodes))], 1+r.IntN(5)
-		got := Choose(Request{Want: want, Candidates: nodes, Writer: writer.ID}, r)
+		got := c.Choose(Request{Add: want, Writer: writer.ID}, r)
 		check := func(rule string, holds bool) {
 			if !holds {
 				t.Fatalf("seed %d: %s: chose %v of %v", seed, rule, got, nodes)
 			}
 		}
-		check("as many distinct nodes as can be", len(slices.Compact(slices.Sorted(slices.Values(IDs(got))))) == min(want, len(nodes)))
-		check("the writer first", got[0] == writer)
-		if len(got) > 1 && racks(nodes) > 1 {
-			check("another rack second", got[1].Rack != writer.Rack)
-			check("the third beside the second", len(got) < 3 || inRack(nodes, got[1].Rack) == 1 || got[2].Rack == got[1].Rack)
+		check("as many distinct nodes as can be", len(slices.Compact(slices.Sorted(slices.Values(got)))) == min(want, len(nodes)))
+		check("the writer first", got[0] == writer.ID)
+		if len(got) > 1 && c.racks > 1 {
+			check("another rack second", rack(got[1]) != writer.Rack)
+			check("the third beside the second", len(got) < 3 || size(got[1]) == 1 || rack(got[2]) == rack(got[1]))
 		}
-		added := Choose(Request{Want: 2, Have: got[:1], Candidates: nodes}, r)
-		check("a repair leaves the rack", racks(append(added, got[0])) == min(2, racks(nodes)))
-		kept := Keep(nodes, want, r)
-		check("trimming keeps the racks", len(kept) == len(got) && racks(kept) == min(len(kept), racks(nodes)))
-		near := Nearest(nodes, writer, r)
-		check("a reader stays near", near[0] == writer && racks(near[:inRack(nodes, writer.Rack)]) == 1)
+		added := c.Choose(Request{Add: 1, Have: got[:1]}, r)
+		check("a repair leaves the rack", c.racksOf(append(added, got[0])) == min(2, c.racks))
+		if keep, drop := c.Trim(namespace.Block{Length: 1, Nodes: all, Replication: want}, Move{}, r); want < len(nodes) {
+			check("trimming keeps the racks", len(keep) == want && len(drop) == len(nodes)-want && c.racksOf(keep) == min(want, c.racks))
+		}
+		near := IDs(Nearest(nodes, writer, r))
+		check("a reader stays near", near[0] == writer.ID && c.racksOf(near[:size(writer.ID)]) == 1)
+	}
+}
+
+func TestChoiceFollowsFreeSpace(t *testing.T) {
+	const small, large, full, draining = 1, 2, 3, 4
+	book := bookOf([]peer.Node{{ID: small, Alive: true}, {ID: large, Alive: true}, {ID: full, Alive: true}, {ID: draining, Alive: true, Draining: true}})
+	c := Describe(book, map[peer.ID]Room{small: {Free: 1 << 30}, large: {Free: 3 << 30}, full: {Full: true}, draining: {Free: 1 << 40}})
+	r, chosen := rand.New(rand.NewPCG(1, 0)), map[peer.ID]int{}
+	for i := range 4000 {
+		chosen[c.Choose(Request{Add: 1, Writer: peer.ID(full + i%2)}, r)[0]]++
+	}
+	if len(chosen) != 2 || chosen[small] < 900 || chosen[small] > 1100 {
+		t.Fatalf("chose %v, want 1 and 2 as one to three", chosen)
 	}
 }
 
 func TestUrgency(t *testing.T) {
-	const down, lost, removed, unknown = 5, 6, 7, 8
-	book := peer.NewBook()
-	book.Set([]peer.Node{{ID: 1, Alive: true}, {ID: 2, Alive: true}, {ID: 3, Alive: true}, {ID: 4, Alive: true}, {ID: down}, {ID: lost, Lost: true}}, []peer.ID{removed})
-	for _, c := range []struct {
-		sound, corrupt []peer.ID
+	const other, down, lost, removed, unknown, draining = 4, 5, 6, 7, 8, 9
+	c := Describe(bookOf([]peer.Node{
+		{ID: 1, Alive: true}, {ID: 2, Alive: true}, {ID: 3, Alive: true}, {ID: other, Rack: "b", Alive: true},
+		{ID: down, Rack: "b"}, {ID: lost, Rack: "b", Lost: true}, {ID: draining, Rack: "b", Alive: true, Draining: true},
+	}, removed), nil)
+	for _, test := range []struct {
+		sound, corrupt ids
 		want           Urgency
 	}{
-		{[]peer.ID{1, 2, 3}, nil, Fine},
-		{[]peer.ID{1, down, unknown}, nil, Fine},
-		{[]peer.ID{1, 2, 3, down}, nil, Fine},
-		{[]peer.ID{1, 2, 3, lost}, nil, Fine},
-		{[]peer.ID{lost}, nil, Fine},
-		{[]peer.ID{1, 2, 3, 4}, nil, Untidy},
-		{[]peer.ID{1, 2, 3}, []peer.ID{4}, Untidy},
-		{[]peer.ID{1, 2, 3, removed}, nil, Untidy},
-		{[]peer.ID{1, 2, lost}, nil, Short},
-		{[]peer.ID{1, 2}, []peer.ID{3}, Short},
-		{[]peer.ID{1, down, removed}, nil, Endangered},
+		{ids{1, 2, other}, nil, Fine},
+		{ids{1, 2, down}, nil, Fine},
+		{ids{1, down, unknown}, nil, Fine},
+		{ids{1, 2, other, down}, nil, Fine},
+		{ids{1, 2, other, lost}, nil, Fine},
+		{ids{lost}, nil, Fine},
+		{ids{1, 2, 3, other}, nil, Untidy},
+		{ids{1, 2, other}, ids{3}, Untidy},
+		{ids{1, 2, other, removed}, nil, Untidy},
+		{ids{1, 2, other, draining}, nil, Untidy},
+		{ids{1, 2, 3}, nil, Displaced},
+		{ids{1, 2, 3, lost}, nil, Displaced},
+		{ids{1, 2, draining}, nil, Displaced},
+		{ids{1, 2, lost}, nil, Short},
+		{ids{1, 2}, ids{3}, Short},
+		{ids{1, down, removed}, nil, Endangered},
+		{ids{draining}, nil, Endangered},
 	} {
-		h := Assess(book, namespace.Block{Nodes: c.sound, Corrupt: c.corrupt, Replication: 3})
-		if got := h.Urgency(func(n peer.Node) bool { return n.Alive }); got != c.want {
-			t.Errorf("sound %v, corrupt %v: urgency %d, want %d", c.sound, c.corrupt, got, c.want)
+		if got := c.Urgency(namespace.Block{Length: 1, Nodes: test.sound, Corrupt: test.corrupt, Replication: 3}); got != test.want {
+			t.Errorf("sound %v, corrupt %v: urgency %d, want %d", test.sound, test.corrupt, got, test.want)
+		}
+	}
+}
+
+func TestDispensable(t *testing.T) {
+	const down, holder = 3, 9
+	c := Describe(bookOf([]peer.Node{{ID: 1, Alive: true}, {ID: 2, Alive: true}, {ID: down}, {ID: holder, Alive: true}}), nil)
+	for name, test := range map[string]struct {
+		length   int64
+		nodes    ids
+		stamp    namespace.Stamp
+		verified bool
+		want     bool
+	}{
+		"surplus":                   {1, ids{1, 2}, 5, true, true},
+		"surplus, long ago":         {1, ids{1, 2}, 5, false, false},
+		"surplus no longer":         {1, ids{1, down}, 5, true, false},
+		"stale":                     {1, ids{1, down}, 4, false, true},
+		"stale, of a missing block": {1, ids{down}, 4, true, false},
+		"left out of an append":     {0, ids{1, 2}, 4, true, false},
+		"listed again":              {1, ids{1, 2, holder}, 5, true, false},
+	} {
+		b := namespace.Block{Stamp: 5, Length: test.length, Nodes: test.nodes, Replication: 2}
+		if got := c.Dispensable(b, holder, test.stamp, test.verified); got != test.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestRehearsal(t *testing.T) {
+	nodes := []peer.Node{{ID: 1, Alive: true}, {ID: 2, Alive: true}, {ID: 3, Alive: true}, {ID: 4}, {ID: 5, Lost: true}}
+	for name, test := range map[string]struct {
+		nodes       []peer.Node
+		replication int
+		holders     ids
+		free        int64
+		want        error
+	}{
+		"room on a node that is down":        {nodes, 3, ids{1, 2, 3}, 100, nil},
+		"room only where the blocks are":     {nodes, 3, ids{1, 2, 3}, 99, fault.NoSpace},
+		"too few nodes":                      {nodes[:3], 3, ids{1, 2, 3}, 100, fault.Conflict},
+		"few replicas":                       {nodes[:3], 2, ids{1, 2}, 0, nil},
+		"more replicas than there are nodes": {nodes[:4], 10, ids{1, 2, 3, 4}, 0, nil},
+	} {
+		rooms := map[peer.ID]Room{2: {Free: 1000}, 3: {Free: 1000}, 4: {Free: test.free}, 5: {Free: 1000}}
+		r := Rehearse(bookOf(test.nodes), rooms, 1, rand.New(rand.NewPCG(1, 0)))
+		for range 10 {
+			r.Place(namespace.Block{Length: 10, Nodes: test.holders, Replication: test.replication})
+		}
+		if err := r.Obstacle(); !errors.Is(err, test.want) {
+			t.Errorf("%s: got %v, want %v", name, err, test.want)
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"bigc/consensus/peer"
-	"bigc/fs/namenode"
+	"bigc/fs/placement"
 	"bigc/node/api"
 )
 
@@ -40,7 +40,7 @@ func (s *Server) ServeDoctor(checkup func(context.Context) api.Checkup) {
 		status := s.status(ctx)
 		nodes := slices.DeleteFunc(slices.Clone(t.Book().Nodes()), func(n peer.Node) bool { return !n.Alive })
 		checkups := make([]api.Checkup, len(nodes))
-		var census namenode.Census
+		var census placement.Census
 		var work errgroup.Group
 		work.SetLimit(64)
 		for i, node := range nodes {
@@ -57,7 +57,7 @@ func (s *Server) ServeDoctor(checkup func(context.Context) api.Checkup) {
 	})
 }
 
-func (s *Server) census(ctx context.Context) (namenode.Census, error) {
+func (s *Server) census(ctx context.Context) (placement.Census, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkupTimeout)
 	defer cancel()
 	return s.files.Census(ctx)
@@ -79,7 +79,7 @@ func examine(ctx context.Context, t *peer.Transport, node peer.Node) api.Checkup
 	return c
 }
 
-func diagnose(status api.Status, checkups []api.Checkup, census namenode.Census, now time.Time) []api.Finding {
+func diagnose(status api.Status, checkups []api.Checkup, census placement.Census, now time.Time) []api.Finding {
 	all := report(status.Findings)
 	versions, settings := map[string][]string{}, map[string][]string{}
 	for _, c := range checkups {
@@ -98,6 +98,9 @@ func diagnose(status api.Status, checkups []api.Checkup, census namenode.Census,
 	}
 	if census.Short > 0 {
 		all.add("blocks-short", "start the nodes that are down, or wait for the copies to be made", "%d blocks have fewer replicas than they should", census.Short)
+	}
+	if census.Misplaced > 0 {
+		all.add("blocks-misplaced", "wait for the copies to be made, which needs a node with room in another rack", "%d blocks have all their replicas in one rack", census.Misplaced)
 	}
 	return all
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"bigc/fs/namenode"
+	"bigc/fs/placement"
 	"bigc/node/api"
 )
 
@@ -14,7 +14,7 @@ func TestEachTroubleIsFoundWithItsFix(t *testing.T) {
 	type cluster struct {
 		nodes    []api.Node
 		checkups []api.Checkup
-		census   namenode.Census
+		census   placement.Census
 	}
 	for want, spoil := range map[string]func(*cluster){
 		"":               func(*cluster) {},

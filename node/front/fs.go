@@ -94,7 +94,7 @@ func fileInfo(path string, i files.Info) api.FileInfo {
 func (d fileDoor) blocks(blocks []namespace.Block) []api.FileBlock {
 	out := make([]api.FileBlock, len(blocks))
 	for i, b := range blocks {
-		online := placement.IDs(placement.Assess(d.book, b).Online)
+		online := placement.IDs(placement.Online(d.book, b))
 		offline := slices.DeleteFunc(b.Nodes, func(id peer.ID) bool { return slices.Contains(online, id) })
 		out[i] = api.FileBlock{
 			ID: uint64(b.ID), Length: b.Length, Wanted: placement.Attainable(d.book, b.Replication),

@@ -85,6 +85,7 @@ func (s *Server) measure(ctx context.Context, dir string) (all readings) {
 				read(gauge, "blocks", "Blocks in the file system. Only the NameNode reports it.", float64(census.Blocks))
 				read(gauge, "blocks_missing", "Blocks with no sound replica on a node that is up.", float64(census.Missing))
 				read(gauge, "blocks_under_replicated", "Readable blocks with fewer replicas up than they should have.", float64(census.Short))
+				read(gauge, "blocks_misplaced", "Blocks whose replicas are all in one rack, of several.", float64(census.Misplaced))
 			}
 		}
 		labels = prometheus.Labels{"role": g.Name}
