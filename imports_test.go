@@ -17,7 +17,7 @@ var layers = strings.Fields(`
 	sched/rm sched/nodemanager sched/keeper sched/joblog sched/frame sched/job sched/split sched/task sched/allocator
 	fs/webhdfs fs/hdfs fs/hadooprpc fs/fstest fs/client fs/namenode fs/datanode fs/transfer fs/proto fs/placement fs/namespace
 	consensus/zookeeper consensus/coordinator consensus/gossip consensus/group/grouptest consensus/group
-	consensus/znode consensus/peer consensus/trust consensus/state/statetest consensus/state consensus/fault`)
+	consensus/znode consensus/sasl consensus/peer consensus/trust consensus/state/statetest consensus/state consensus/fault`)
 
 // cores are replayed on every replica, so they may not reach for anything that differs
 // between hosts.

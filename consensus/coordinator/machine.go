@@ -10,12 +10,12 @@ import (
 // Machine is the state of the coordinator's group: the registry, and the znode tree.
 type Machine struct {
 	registry registry
-	tree     state.Machine
+	tree     *Tree
 	changed  chan struct{} // closed and replaced when the registry changes
 }
 
 // NewMachine returns an empty machine around tree.
-func NewMachine(tree state.Machine) *Machine {
+func NewMachine(tree *Tree) *Machine {
 	m := &Machine{tree: tree, changed: make(chan struct{})}
 	m.registry.reset()
 	return m
@@ -29,6 +29,7 @@ func (m *Machine) Found(authority trust.Authority, founder Member) Roster {
 	r.roster = Roster{Version: 1, Level: founder.Level, Members: []Member{founder}, Want: group.Members{Voters: []peer.ID{founder.Node.ID}}}
 	r.dirty.Mark(authorityTable, 0)
 	r.dirty.Mark(rosterTable, 0)
+	m.tree.publish(state.Moment{}, &r.roster)
 	return r.roster.clone()
 }
 
@@ -38,6 +39,7 @@ func (m *Machine) Apply(at state.Moment, cmd []byte) (any, error) {
 		return m.tree.Apply(at, cmd)
 	}
 	defer m.announce()
+	defer m.tree.publish(at, &m.registry.roster)
 	return struct{}{}, m.registry.apply(at, cmd)
 }
 

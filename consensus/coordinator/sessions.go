@@ -65,25 +65,32 @@ func (t *Tree) Connect(ctx context.Context, req SessionRequest) (*Session, error
 	if err != nil {
 		return nil, err
 	}
-	applied := make(chan error, 1)
-	err = t.group.Submit(ctx, cmd, func(result any, err error) {
-		if err == nil {
-			s.admit(result.(znode.Tenure), began)
-		}
-		applied <- err
-	})
-	if err == nil {
-		select {
-		case err = <-applied:
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
-	}
-	if err != nil {
+	if err = t.commit(ctx, cmd, func(result any) { s.admit(result.(znode.Tenure), began) }); err != nil {
 		s.Leave()
 		return nil, err
 	}
 	return s, nil
+}
+
+// commit waits for cmd to be applied. If it succeeds, then runs at that moment, even
+// after ctx has ended.
+func (t *Tree) commit(ctx context.Context, cmd []byte, then func(result any)) error {
+	applied := make(chan error, 1)
+	err := t.group.Submit(ctx, cmd, func(result any, err error) {
+		if err == nil {
+			then(result)
+		}
+		applied <- err
+	})
+	if err != nil {
+		return err
+	}
+	select {
+	case err = <-applied:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (s *Session) firstCommand(req SessionRequest) ([]byte, error) {
@@ -162,6 +169,13 @@ func (s *Session) Authenticate(scheme string, credentials []byte) error {
 	return s.Who().Authenticate(scheme, credentials)
 }
 
+// LogIn adds the user that SASL has proved. No write may be outstanding.
+func (s *Session) LogIn(user string) {
+	s.tree.mu.Lock()
+	defer s.tree.mu.Unlock()
+	s.Who().Login = user
+}
+
 // Write submits ops, to apply after the session's earlier writes. Unless Write
 // fails, done runs once, under the rules of group.Submit. Its result is a
 // *znode.Result, and an error means that the connection must close.
@@ -173,9 +187,15 @@ func (s *Session) Write(ctx context.Context, ops []znode.Op, done func(result an
 	return s.tree.group.Submit(ctx, cmd, done)
 }
 
-// Close submits the end of the session, as Write does ops.
-func (s *Session) Close(ctx context.Context, done func(result any, err error)) error {
-	return s.tree.group.Submit(ctx, znode.CloseSession(s.Tenure), done)
+// Close ends the session after its earlier writes, and returns once its ephemeral
+// znodes are gone. If it fails halfway, the leader removes the rest.
+func (s *Session) Close(ctx context.Context) error {
+	for over := false; ; {
+		if err := s.tree.commit(ctx, znode.CloseSession(s.Tenure), func(result any) { over = result.(bool) }); err != nil || over {
+			return err
+		}
+		s.Touch()
+	}
 }
 
 // Held returns the tree to a caller that has it held still, in a write's done.
@@ -184,6 +204,33 @@ func (s *Session) Held() *znode.Tree { return s.tree.znodes }
 // Watch sets a watch. The caller has the tree held still.
 func (s *Session) Watch(watch znode.Watch) error {
 	return s.withWatches(func(ws *znode.Watches) error { return ws.Add(&s.watcher, watch) })
+}
+
+// Watching reports whether the connection holds any of these watches, and removes
+// them if asked to.
+func (s *Session) Watching(path string, kinds []znode.WatchKind, remove bool) (found bool) {
+	s.tree.mu.Lock()
+	defer s.tree.mu.Unlock()
+	for _, kind := range kinds {
+		watch := znode.Watch{Path: path, Kind: kind}
+		if found = found || s.watcher.Has(watch); remove {
+			s.tree.watches.Remove(&s.watcher, watch)
+		}
+	}
+	return found
+}
+
+// WatchedPaths returns the paths of up to limit watches. Anyone may call it at any time.
+func (s *Session) WatchedPaths(limit int) (paths []string) {
+	s.tree.mu.Lock()
+	defer s.tree.mu.Unlock()
+	for watch := range s.watcher.All() {
+		if len(paths) >= limit {
+			break
+		}
+		paths = append(paths, watch.Path)
+	}
+	return paths
 }
 
 // RestoreWatches sets the watches of an earlier connection, or fires them at once.

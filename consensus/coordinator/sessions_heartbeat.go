@@ -102,28 +102,3 @@ func (t *Tree) serveHeartbeat(ctx context.Context, c group.Call, active []znode.
 	}
 	return struct{}{}, err
 }
-
-func (t *Tree) expireSessions(ctx context.Context, r *group.Reign) {
-	t.expiryMu.Lock()
-	t.expiry = znode.Expiry{}
-	t.expiryMu.Unlock()
-	sweep := time.NewTicker(znode.SweepInterval)
-	defer sweep.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-sweep.C:
-		}
-		var silent []znode.Tenure
-		t.group.View(func() {
-			t.expiryMu.Lock()
-			defer t.expiryMu.Unlock()
-			silent = t.expiry.Silent(t.znodes, time.Now())
-		})
-		if len(silent) > 0 {
-			// If this fails, the next sweep or the next leader finds them again.
-			_, _ = r.Commit(ctx, znode.ExpireSessions(silent))
-		}
-	}
-}

@@ -39,13 +39,15 @@ func (t *Tree) Attach(g *group.Group, transport *peer.Transport) {
 	znodeList.Serve(g, t.serveList)
 	znodeSubtree.Serve(g, t.serveSubtree)
 	znodeWrite.Serve(g, decideZnodeWrite)
+	loginSet.Serve(g, decideLogin)
+	loginList.Serve(g, t.serveLogins)
 	sessionHeartbeat.Serve(g, t.serveHeartbeat)
 }
 
-// Run keeps sessions alive, and expires them as leader, until ctx ends.
+// Run keeps sessions alive, and sweeps the tree as leader, until ctx ends.
 func (t *Tree) Run(ctx context.Context) {
 	var wg sync.WaitGroup
-	wg.Go(func() { t.group.Lead(ctx, t.expireSessions) })
+	wg.Go(func() { t.group.Lead(ctx, t.sweep) })
 	t.sendHeartbeats(ctx)
 	wg.Wait()
 }
@@ -103,8 +105,9 @@ type TreeStatus struct {
 	znode.Census
 	Zxid znode.Zxid
 	// Serving is false while no leader is known.
-	Serving, Leader      bool
-	Connections, Watches int
+	Serving, Leader bool
+	// These count what this node's clients hold.
+	Connections, Watchers, Watches, WatchedPaths int
 }
 
 // Status describes this node's replica.
@@ -114,6 +117,12 @@ func (t *Tree) Status() TreeStatus {
 	t.group.View(func() { status.Census, status.Zxid = t.znodes.Census(), t.znodes.Zxid() })
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	status.Connections, status.Watches = len(t.sessions), t.watches.Len()
+	status.Connections, status.Watches, status.WatchedPaths = len(t.sessions), t.watches.Len(), t.watches.Paths()
+	for _, s := range t.sessions {
+		for range s.watcher.All() {
+			status.Watchers++
+			break
+		}
+	}
 	return status
 }

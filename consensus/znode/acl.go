@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"iter"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"unique"
@@ -59,6 +60,8 @@ type Identity struct {
 	Rank    Rank
 	Addr    netip.Addr
 	Digests []string
+	// Login, unless empty, is the user that SASL has proved.
+	Login string
 }
 
 // Authenticate adds what credentials prove under scheme.
@@ -100,11 +103,16 @@ func (who *Identity) matches(g Grant) bool {
 		return true
 	case "digest":
 		return slices.Contains(who.Digests, g.ID)
+	case "sasl":
+		return who.Login != "" && who.Login == g.ID
 	case "ip":
 		return network(g.ID).Contains(who.Addr)
 	}
 	return false
 }
+
+// principal is a plain name, or a Kerberos one: name[/host]@realm.
+var principal = regexp.MustCompile(`^([^@]*|[^/@]*(/[^/@]*)?@[^/@]*)$`)
 
 // network reads an address or a CIDR range. Anything else is the invalid prefix.
 func network(id string) netip.Prefix {
@@ -117,7 +125,7 @@ func network(id string) netip.Prefix {
 }
 
 // resolve checks an ACL that who asks for, drops repeats, and turns the scheme
-// "auth" into who's digests. Its size comes out of budget.
+// "auth" into who's login and digests. Its size comes out of budget.
 func (who *Identity) resolve(asked []Grant, budget *int) (_ acl, ok bool) {
 	if slices.Equal(asked, Open) {
 		return openACL, true
@@ -128,12 +136,16 @@ func (who *Identity) resolve(asked []Grant, budget *int) (_ acl, ok bool) {
 	for _, g := range asked {
 		switch {
 		case seen[g]:
-		case g.Scheme == "auth" && len(who.Digests) > 0:
+		case g.Scheme == "auth" && (len(who.Digests) > 0 || who.Login != ""):
+			if who.Login != "" {
+				add(Grant{g.Perms, "sasl", who.Login})
+			}
 			for _, digest := range who.Digests {
 				add(Grant{g.Perms, "digest", digest})
 			}
 		case g.Scheme == "world" && g.ID == "anyone",
 			g.Scheme == "digest" && strings.Count(strings.TrimRight(g.ID, ":"), ":") == 1,
+			g.Scheme == "sasl" && principal.MatchString(g.ID),
 			g.Scheme == "ip" && network(g.ID).IsValid():
 			add(g)
 		default:

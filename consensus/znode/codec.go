@@ -39,7 +39,7 @@ func appendACL(b []byte, grants []Grant) []byte {
 func appendIdentity(b []byte, who *Identity) []byte {
 	b = append(b, byte(who.Rank), byte(who.Addr.BitLen()/8))
 	b, _ = who.Addr.WithZone("").AppendBinary(b) // never fails
-	b = appendUint(b, len(who.Digests))
+	b = appendUint(appendText(b, who.Login), len(who.Digests))
 	for _, digest := range who.Digests {
 		b = appendText(b, digest)
 	}
@@ -112,6 +112,7 @@ func (d *decoder) acl() []Grant {
 func (d *decoder) identity() Identity {
 	who := Identity{Rank: Rank(d.byte())}
 	who.Addr, _ = netip.AddrFromSlice(d.take(uint64(d.byte())))
+	who.Login = d.text()
 	for n := d.uint(); n > 0 && !d.bad; n-- {
 		who.Digests = append(who.Digests, d.text())
 	}

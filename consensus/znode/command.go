@@ -1,6 +1,10 @@
 package znode
 
-import "time"
+import (
+	"time"
+
+	"bigc/consensus/state"
+)
 
 // The first byte of a command. The tree shares its log with the roster, which
 // has 0x80 and up.
@@ -10,6 +14,8 @@ const (
 	cmdResume
 	cmdClose
 	cmdExpire
+	cmdReap
+	cmdLogin
 )
 
 // Verb is what an Op does. Its numbers are stored.
@@ -22,12 +28,15 @@ const (
 	SetData
 	SetACL
 	Check
+	// Import creates a znode with the Past that it had in another tree. On "/" it
+	// overwrites. It takes an Operator.
+	Import
 )
 
 // Mode is the type of a new znode, numbered as ZooKeeper's create flags.
 type Mode int32
 
-// The modes. A tree refuses those from Container on as unsupported.
+// The modes.
 const (
 	Persistent Mode = iota
 	Ephemeral
@@ -38,6 +47,25 @@ const (
 	SequentialTTL
 )
 
+// IsSequential reports whether the znode's name gets a number.
+func (m Mode) IsSequential() bool { return m.plain() != m }
+
+// plain returns the mode that a znode keeps once it has its name.
+func (m Mode) plain() Mode {
+	switch m {
+	case Sequential:
+		return Persistent
+	case EphemeralSequential:
+		return Ephemeral
+	case SequentialTTL:
+		return TTL
+	}
+	return m
+}
+
+// MaxTTL is ZooKeeper's limit on a TTL, in milliseconds.
+const MaxTTL = 1<<40 - 1
+
 // AnyVersion matches every version.
 const AnyVersion = -1
 
@@ -45,10 +73,12 @@ const AnyVersion = -1
 type Op struct {
 	Verb    Verb
 	Path    string
-	Data    []byte  // Create, SetData
-	ACL     []Grant // Create, SetACL
-	Mode    Mode    // Create
-	Version int32   // all but Create
+	Data    []byte  // Create, Import, SetData
+	ACL     []Grant // Create, Import, SetACL
+	Mode    Mode    // Create, Import
+	Version int32   // Delete, SetData, SetACL, Check
+	TTL     int64   // milliseconds, in the modes TTL and SequentialTTL
+	Past    *Past   // Import
 }
 
 // AppendWrite encodes a command that applies all of ops or none, and results in
@@ -60,8 +90,11 @@ func AppendWrite(b []byte, by Tenure, who *Identity, ops []Op) []byte {
 		op := &ops[i]
 		b = appendText(append(b, byte(op.Verb)), op.Path)
 		switch op.Verb {
-		case Create:
-			b = appendInt(appendACL(appendData(b, op.Data), op.ACL), op.Mode)
+		case Create, Import:
+			b = appendInt(appendInt(appendACL(appendData(b, op.Data), op.ACL), op.Mode), op.TTL)
+			if op.Verb == Import {
+				b = appendData(b, state.Encode(op.Past))
+			}
 		case SetData:
 			b = appendInt(appendData(b, op.Data), op.Version)
 		case SetACL:
@@ -76,8 +109,13 @@ func AppendWrite(b []byte, by Tenure, who *Identity, ops []Op) []byte {
 func (d *decoder) op() Op {
 	op := Op{Verb: Verb(d.byte()), Path: d.text()}
 	switch op.Verb {
-	case Create:
-		op.Data, op.ACL, op.Mode = d.data(), d.acl(), Mode(d.int())
+	case Create, Import:
+		op.Data, op.ACL, op.Mode, op.TTL = d.data(), d.acl(), Mode(d.int()), d.int()
+		if op.Verb == Import {
+			if op.Past = new(Past); state.Decode(d.data(), op.Past) != nil {
+				d.fail()
+			}
+		}
 	case SetData:
 		op.Data, op.Version = d.data(), int32(d.int())
 	case SetACL:
@@ -101,17 +139,28 @@ func ResumeSession(id SessionID, password []byte, timeout time.Duration) []byte 
 	return appendData(appendInt(appendUint([]byte{cmdResume}, id), timeout.Milliseconds()), password)
 }
 
-// CloseSession encodes a command that ends a session at its client's wish.
+// CloseSession encodes a command that ends a session at its client's wish. It
+// results in true, or in false if it must be repeated to remove more ephemeral znodes.
 func CloseSession(by Tenure) []byte { return appendTenure([]byte{cmdClose}, by) }
 
 // ExpireSessions encodes a command that ends sessions, except for any that was
-// resumed since it was found silent.
+// resumed since it was found silent. It results in the number of those, from the
+// first on, that it is done with.
 func ExpireSessions(silent []Tenure) []byte {
 	b := appendUint([]byte{cmdExpire}, len(silent))
 	for _, tenure := range silent {
 		b = appendTenure(b, tenure)
 	}
 	return b
+}
+
+// Reap encodes a command that removes container and TTL znodes whose time has come.
+func Reap() []byte { return []byte{cmdReap} }
+
+// SetLogin encodes a command that stores the secret by which a SASL user is known.
+// A nil secret removes the user.
+func SetLogin(user string, secret []byte) []byte {
+	return appendData(appendText([]byte{cmdLogin}, user), secret)
 }
 
 func appendTenure(b []byte, t Tenure) []byte { return appendUint(appendUint(b, t.Session), t.Number) }

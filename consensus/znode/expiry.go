@@ -25,7 +25,8 @@ func (e *Expiry) Heard(from Tenure, now time.Time) {
 	}
 }
 
-// Silent returns the sessions of t that have outlasted their timeout, oldest first.
+// Silent returns the sessions of t that have outlasted their timeout or are half
+// closed, oldest first.
 func (e *Expiry) Silent(t *Tree, now time.Time) []Tenure {
 	// A sweep that is long overdue shows that the leader itself was stalled, and
 	// could hear no one. That time is not held against the clients.
@@ -39,7 +40,7 @@ func (e *Expiry) Silent(t *Tree, now time.Time) []Tenure {
 			last = now
 		}
 		current[tenure] = last
-		if now.Sub(last) > s.Timeout {
+		if s.Ending || now.Sub(last) > s.Timeout {
 			silent = append(silent, tenure)
 		}
 	}

@@ -16,7 +16,7 @@ func (op *Op) Vet() error {
 	if size := len(op.Path) + len(op.Data); size > MaxSize {
 		return fault.TooLarge.Errorf("a znode holds at most %d KiB of path and data: keep larger data in a file", MaxSize>>10)
 	}
-	if op.Mode&Sequential != 0 && flawOf(op.Path+"0") == "" {
+	if op.Mode.IsSequential() && flawOf(op.Path+"0") == "" {
 		return nil
 	}
 	return CheckPath(op.Path)

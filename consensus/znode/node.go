@@ -1,47 +1,44 @@
 package znode
 
 import (
-	"slices"
 	"strings"
-
-	"github.com/google/btree"
+	"unsafe"
 )
 
-// node is one znode. It fits the allocator's 128-byte class, which is why what
-// only parents need is kept apart.
+// node is one znode. It fits the allocator's 96-byte class, which is why what a
+// persistent leaf does not need is kept apart.
 type node struct {
 	id                uint64
 	parent            *node
-	name              string
-	data              []byte // replaced, never changed, so readers may keep it
+	body              string // the name and then the data, in one allocation
 	acl               acl
-	family            *family // nil until the first child
-	owner             SessionID
+	extra             *extra
 	czxid, mzxid      Zxid
 	ctime, mtime      int64
 	version, aversion int32
-	dirty             bool // in Tree.dirtyNodes
-	stored            bool // has a record
+	nameSize          uint32
+	mode              uint8 // a Mode that is not sequential
+	null              bool  // the data is null, which clients tell from empty
+	dirty             bool  // in Tree.dirtyNodes
+	stored            bool  // has a record
 }
 
-type family struct {
-	children *btree.BTreeG[child]
+// extra is there for a znode that is not persistent, or has had a child.
+type extra struct {
+	children children
 	history
+	descendants int
+	owner       SessionID
+	ttl         int64 // milliseconds
+	due         int64 // its place in Tree.perishing, or 0
 }
 
 // history is what a parent remembers of its children.
 type history struct {
 	pzxid   Zxid
-	created int32 // children ever created: the next sequence number
+	created int64 // children ever created: the next sequence number
+	spared  int64 // a container or TTL znode is not reaped before this time
 }
-
-type child struct {
-	name string
-	node *node
-}
-
-// noFreeList spares each parent a free list of its own.
-var noFreeList = btree.NewFreeListG[child](0)
 
 // Stat is a znode's metadata, as ZooKeeper reports it. Times are Unix milliseconds.
 type Stat struct {
@@ -59,53 +56,93 @@ type Stat struct {
 }
 
 func (n *node) stat() Stat {
-	h, children := n.history(), int32(n.numChildren())
-	return Stat{
-		Czxid: n.czxid, Mzxid: n.mzxid, Pzxid: h.pzxid, Ctime: n.ctime, Mtime: n.mtime,
-		Version: n.version, Aversion: n.aversion,
-		Cversion:       h.created + (h.created - children), // creations and deletions
-		EphemeralOwner: n.owner, DataLength: int32(len(n.data)), NumChildren: children,
+	s := Stat{
+		Czxid: n.czxid, Mzxid: n.mzxid, Pzxid: n.czxid, Ctime: n.ctime, Mtime: n.mtime,
+		Version: n.version, Aversion: n.aversion, DataLength: int32(len(n.body)) - int32(n.nameSize),
 	}
+	if x := n.extra; x != nil {
+		s.Pzxid, s.EphemeralOwner, s.NumChildren = x.pzxid, x.owner, int32(x.children.count)
+		s.Cversion = int32(2*x.created) - s.NumChildren // creations and deletions
+	}
+	return s
+}
+
+func (n *node) name() string { return n.body[:n.nameSize] }
+
+// data returns bytes that must not be changed.
+func (n *node) data() []byte {
+	data := n.body[n.nameSize:]
+	switch {
+	case n.null:
+		return nil
+	case data == "":
+		return []byte{}
+	}
+	return unsafe.Slice(unsafe.StringData(data), len(data))
+}
+
+// fill copies name and data into a new body.
+func (n *node) fill(name string, data []byte) {
+	var body strings.Builder
+	body.Grow(len(name) + len(data))
+	body.WriteString(name)
+	body.Write(data)
+	n.body, n.nameSize, n.null = body.String(), uint32(len(name)), data == nil
+}
+
+// become gives a new znode its mode, and the owner or the TTL that goes with it.
+func (n *node) become(mode Mode, owner SessionID, ttl int64) {
+	switch n.mode = uint8(mode); mode {
+	case Ephemeral:
+		n.extend().owner = owner
+	case Container, TTL:
+		n.extend().ttl = ttl
+	}
+}
+
+func (n *node) is(mode Mode) bool { return Mode(n.mode) == mode }
+
+func (n *node) extend() *extra {
+	if n.extra == nil {
+		n.extra = &extra{history: n.history()}
+	}
+	return n.extra
+}
+
+var noExtra extra
+
+// extras is for reading only.
+func (n *node) extras() *extra {
+	if n.extra == nil {
+		return &noExtra
+	}
+	return n.extra
 }
 
 func (n *node) history() history {
-	if n.family == nil {
+	if n.extra == nil {
 		return history{pzxid: n.czxid}
 	}
-	return n.family.history
+	return n.extra.history
 }
 
-func (n *node) numChildren() int {
-	if n.family == nil {
-		return 0
-	}
-	return n.family.children.Len()
-}
-
-func (n *node) child(name string) *node {
-	if n.family == nil {
-		return nil
-	}
-	c, _ := n.family.children.Get(child{name: name})
-	return c.node
-}
-
-// asParent returns n's family, founding it if need be.
-func (n *node) asParent() *family {
-	if n.family == nil {
-		byName := func(a, b child) bool { return a.name < b.name }
-		n.family = &family{btree.NewWithFreeListG(16, byName, noFreeList), n.history()}
-	}
-	return n.family
-}
+func (n *node) children() *children { return &n.extras().children }
 
 func (n *node) path() string {
-	var names []string
-	for ; n.parent != nil; n = n.parent {
-		names = append(names, n.name)
+	size := 0
+	for up := n; up.parent != nil; up = up.parent {
+		size += 1 + len(up.name())
 	}
-	slices.Reverse(names)
-	return "/" + strings.Join(names, "/")
+	if size == 0 {
+		return "/"
+	}
+	path := make([]byte, size)
+	for ; n.parent != nil; n = n.parent {
+		size -= 1 + len(n.name())
+		path[size] = '/'
+		copy(path[size+1:], n.name())
+	}
+	return string(path)
 }
 
 // find returns the znode at path, or nil. A malformed path names nothing, except
@@ -119,40 +156,50 @@ func (t *Tree) find(path string) *node {
 	}
 	n := t.root
 	for name := range strings.SplitSeq(path[1:], "/") {
-		if n = n.child(name); n == nil {
+		if n = n.children().get(name); n == nil {
 			break
 		}
 	}
 	return n
 }
 
-// link enters n under its parent and its owner.
+// link enters n, which has no children, under its parent and its owner.
 func (t *Tree) link(n *node) {
-	n.parent.asParent().children.ReplaceOrInsert(child{n.name, n})
-	if n.owner != 0 {
-		t.sessions[n.owner].ephemerals[n] = struct{}{}
+	n.parent.extend().children.add(n)
+	if n.is(Ephemeral) {
+		t.sessions[n.extra.owner].ephemerals.ReplaceOrInsert(n)
 	}
 	t.count(n, 1)
 }
 
 // unlink is the reverse of link.
 func (t *Tree) unlink(n *node) {
-	n.parent.family.children.Delete(child{name: n.name})
-	if n.owner != 0 {
-		delete(t.sessions[n.owner].ephemerals, n)
+	n.parent.extra.children.remove(n)
+	if n.is(Ephemeral) {
+		t.sessions[n.extra.owner].ephemerals.Delete(n)
 	}
 	t.count(n, -1)
 }
 
 func (t *Tree) count(n *node, sign int) {
-	t.census.Nodes += sign
-	t.census.Bytes += int64(sign * (len(n.name) + len(n.data)))
-	if n.owner != 0 {
+	for up := n.parent; up != nil; up = up.parent {
+		up.extra.descendants += sign
+	}
+	t.census.Bytes += int64(sign * len(n.body))
+	if n.is(Ephemeral) {
 		t.census.Ephemerals += sign
 	}
 }
 
 func (t *Tree) replaceData(n *node, data []byte) {
-	t.census.Bytes += int64(len(data) - len(n.data))
-	n.data = data
+	t.census.Bytes -= int64(len(n.body))
+	n.fill(n.name(), data)
+	t.census.Bytes += int64(len(n.body))
+}
+
+// overwrite gives n the content and the stat of another, and leaves its family alone.
+func (t *Tree) overwrite(n *node, with node) {
+	t.census.Bytes += int64(len(with.body) - len(n.body))
+	with.parent, with.extra, with.dirty = n.parent, n.extra, n.dirty
+	*n = with
 }

@@ -6,6 +6,11 @@ import (
 	"bigc/consensus/fault"
 )
 
+// ConfigPath is the znode that lists the servers.
+const ConfigPath = "/zookeeper/config"
+
+const quotaPath = "/zookeeper/quota"
+
 // CheckPath says why path cannot name a znode, if it cannot.
 func CheckPath(path string) error {
 	if flaw := flawOf(path); flaw != "" {

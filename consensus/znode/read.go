@@ -32,16 +32,33 @@ func (e Entry) Stat() Stat { return e.node.stat() }
 
 // Data returns the znode's data, nil if it is null. The bytes never change, so
 // they may be kept past the next Apply.
-func (e Entry) Data() []byte { return e.node.data }
+func (e Entry) Data() []byte { return e.node.data() }
 
 // Children yields the names of the children in order, from the given one on.
 func (e Entry) Children(from string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		if f := e.node.family; f != nil {
-			f.children.AscendGreaterOrEqual(child{name: from}, func(c child) bool { return yield(c.name) })
+		for child := range e.node.children().from(from) {
+			if !yield(child.name()) {
+				return
+			}
 		}
 	}
 }
+
+// NameBytes returns the length of all the children's names together.
+func (e Entry) NameBytes() int { return e.node.children().nameBytes }
+
+// Descendants returns how many znodes lie under this one, at any depth.
+func (e Entry) Descendants() int { return e.node.extras().descendants }
+
+// Mode returns Persistent, Ephemeral, Container or TTL.
+func (e Entry) Mode() Mode { return Mode(e.node.mode) }
+
+// TTL returns the milliseconds for which a TTL znode lives unchanged, or else 0.
+func (e Entry) TTL() int64 { return e.node.extras().ttl }
+
+// Sequence returns the number that the next sequential child will get.
+func (e Entry) Sequence() int64 { return e.node.history().created }
 
 // ACL returns a znode's ACL. Only its administrators see the password hashes.
 func (t *Tree) ACL(who *Identity, path string) ([]Grant, Stat, error) {
@@ -78,7 +95,7 @@ func (t *Tree) Subtree(who *Identity, path string) iter.Seq2[string, error] {
 				if !yield(n.path(), nil) || n == top {
 					return
 				}
-				n, after = n.parent, n.name
+				n, after = n.parent, n.name()
 				continue
 			}
 			if !who.may(Read, n.acl) {
@@ -91,8 +108,8 @@ func (t *Tree) Subtree(who *Identity, path string) iter.Seq2[string, error] {
 }
 
 func (n *node) childAfter(name string) *node {
-	for next := range (Entry{n}).Children(name + "\x00") {
-		return n.child(next)
+	for next := range n.children().from(name + "\x00") {
+		return next
 	}
 	return nil
 }

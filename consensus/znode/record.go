@@ -1,7 +1,6 @@
 package znode
 
 import (
-	"bytes"
 	"slices"
 
 	"bigc/consensus/fault"
@@ -14,9 +13,12 @@ const (
 	tableCounters = iota + 1
 	tableSessions
 	tableNodes
+	tableLogins
 )
 
+// mark is called after every change to n.
 func (t *Tree) mark(n *node) {
+	t.schedule(n)
 	if !n.dirty {
 		n.dirty = true
 		t.setDirty(n.id, n)
@@ -25,6 +27,7 @@ func (t *Tree) mark(n *node) {
 
 // markGone leaves no trace of a znode that came and went between checkpoints.
 func (t *Tree) markGone(n *node) {
+	t.unschedule(n)
 	n.dirty = false
 	if n.stored {
 		t.setDirty(n.id, nil)
@@ -61,8 +64,11 @@ func (t *Tree) Drain(limit int, put func(state.Key, []byte)) (clean bool) {
 		t.lastDirty = false
 	}
 	return t.dirty.Drain(limit, put, func(key state.Key) []byte {
-		if key.Table == tableCounters {
+		switch key.Table {
+		case tableCounters:
 			return state.Encode(t.last)
+		case tableLogins:
+			return state.Encode(t.logins)
 		}
 		if s := t.sessions[SessionID(key.ID)]; s != nil {
 			return state.Encode(s)
@@ -80,12 +86,12 @@ func (n *node) appendRecord(b []byte) []byte {
 	if n.acl != openACL {
 		grants = slices.Collect(n.acl.grants())
 	}
-	h := n.history()
-	b = appendACL(appendData(appendText(appendUint(b, parent), n.name), n.data), grants)
-	b = appendUint(b, n.owner)
+	h, x := n.history(), n.extras()
+	b = appendACL(appendData(appendText(appendUint(b, parent), n.name()), n.data()), grants)
+	b = appendInt(appendUint(append(b, n.mode), x.owner), x.ttl)
 	b = appendInt(appendInt(appendInt(b, n.czxid), n.mzxid), h.pzxid)
 	b = appendInt(appendInt(b, n.ctime), n.mtime)
-	return appendInt(appendInt(appendInt(b, n.version), n.aversion), h.created)
+	return appendInt(appendInt(appendInt(appendInt(b, n.version), n.aversion), h.created), h.spared)
 }
 
 // Load implements state.Machine.
@@ -94,9 +100,11 @@ func (t *Tree) Load(key state.Key, value []byte) error {
 	case tableCounters:
 		return state.Decode(value, &t.last)
 	case tableSessions:
-		s := &session{ephemerals: map[*node]struct{}{}}
+		s := newSession()
 		t.sessions[SessionID(key.ID)] = s
 		return state.Decode(value, s)
+	case tableLogins:
+		return state.Decode(value, &t.logins)
 	case tableNodes:
 		return t.loadNode(key.ID, value)
 	}
@@ -106,30 +114,33 @@ func (t *Tree) Load(key state.Key, value []byte) error {
 func (t *Tree) loadNode(id uint64, record []byte) error {
 	d := decoder{rest: record}
 	n := &node{id: id, stored: true, acl: openACL}
-	n.parent, n.name, n.data = t.loading[d.uint()], d.text(), bytes.Clone(d.data())
+	n.parent = t.loading[d.uint()]
+	n.fill(string(d.take(d.uint())), d.data())
 	if grants := d.acl(); !slices.Equal(grants, Open) {
 		n.acl = intern(grants)
 	}
 	var h history
-	n.owner = SessionID(d.uint())
+	mode, owner, ttl := Mode(d.byte()), SessionID(d.uint()), d.int()
 	n.czxid, n.mzxid, h.pzxid = Zxid(d.int()), Zxid(d.int()), Zxid(d.int())
 	n.ctime, n.mtime = d.int(), d.int()
-	n.version, n.aversion, h.created = int32(d.int()), int32(d.int()), int32(d.int())
-	if d.bad || n.parent == nil && id != rootID || n.owner != 0 && t.sessions[n.owner] == nil {
+	n.version, n.aversion, h.created, h.spared = int32(d.int()), int32(d.int()), d.int(), d.int()
+	builtin := t.loading[id]
+	if d.bad || n.parent == nil && id != rootID || mode == Ephemeral && t.sessions[owner] == nil || builtin != nil && mode != Persistent {
 		return fault.Corrupt.Errorf("znode record %d is cut short, or has lost its parent or its session", id)
 	}
-	if builtin := t.loading[id]; builtin != nil {
-		t.replaceData(builtin, n.data)
-		n.parent, n.name, n.family = builtin.parent, builtin.name, builtin.family
-		*builtin = *n
+	n.become(mode, owner, ttl)
+	if builtin != nil {
+		t.overwrite(builtin, *n)
 		n = builtin
 	} else {
 		t.link(n)
+		t.schedule(n.parent)
 	}
 	if h != (history{pzxid: n.czxid}) {
-		n.asParent().history = h
+		n.extend().history = h
 		t.loading[id] = n // only a znode that has had children is looked up again
 	}
+	t.schedule(n)
 	return nil
 }
 

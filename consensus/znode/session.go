@@ -2,11 +2,13 @@ package znode
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/subtle"
+	"iter"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/google/btree"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/state"
@@ -26,8 +28,17 @@ type session struct {
 	Password []byte        `cbor:"1,keyasint"`
 	Timeout  time.Duration `cbor:"2,keyasint"`
 	Tenure   uint64        `cbor:"3,keyasint,omitempty"`
+	// Ending is set on a session that is over, but still has ephemeral znodes to remove.
+	Ending bool `cbor:"4,keyasint,omitempty"`
 
-	ephemerals map[*node]struct{}
+	ephemerals *btree.BTreeG[*node] // oldest first
+}
+
+// noFreeList spares each session a free list of its own.
+var noFreeList = btree.NewFreeListG[*node](0)
+
+func newSession() *session {
+	return &session{ephemerals: btree.NewWithFreeListG(16, func(a, b *node) bool { return a.id < b.id }, noFreeList)}
 }
 
 // The limits of a session's timeout, which are ZooKeeper's defaults.
@@ -37,7 +48,8 @@ const (
 )
 
 func (t *Tree) applyOpen(at state.Moment, d *decoder) (any, error) {
-	s := &session{Timeout: d.timeout(), Password: bytes.Clone(d.data()), ephemerals: map[*node]struct{}{}}
+	s := newSession()
+	s.Timeout, s.Password = d.timeout(), bytes.Clone(d.data())
 	if d.bad {
 		return nil, errMalformed
 	}
@@ -57,7 +69,7 @@ func (t *Tree) applyResume(at state.Moment, d *decoder) (any, error) {
 	// A client from before a restore may have seen changes that the backup lacks.
 	restored := state.IncarnationOf(uint64(id)) != at.Incarnation
 	s := t.sessions[id]
-	if s == nil || restored || subtle.ConstantTimeCompare(s.Password, password) != 1 {
+	if s == nil || s.Ending || restored || subtle.ConstantTimeCompare(s.Password, password) != 1 {
 		return nil, fault.SessionExpired
 	}
 	s.Timeout = timeout
@@ -67,55 +79,83 @@ func (t *Tree) applyResume(at state.Moment, d *decoder) (any, error) {
 	return Tenure{id, s.Tenure}, nil
 }
 
-func (t *Tree) applyClose(d *decoder) error {
+func (t *Tree) applyClose(d *decoder) (any, error) {
 	by := d.tenure()
 	if d.bad {
-		return errMalformed
+		return nil, errMalformed
 	}
-	return t.end(by)
+	// The leader may have finished what an earlier close began.
+	if s := t.sessions[by.Session]; s != nil && s.Tenure != by.Number {
+		return nil, fault.SessionMoved
+	} else if s != nil {
+		t.end(by.Session)
+	}
+	return t.sessions[by.Session] == nil, nil
 }
 
-func (t *Tree) applyExpire(at state.Moment, d *decoder) error {
+func (t *Tree) applyExpire(at state.Moment, d *decoder) (any, error) {
 	var silent []Tenure
 	for n := d.uint(); n > 0 && !d.bad; n-- {
 		silent = append(silent, d.tenure())
 	}
 	if d.bad {
-		return errMalformed
+		return nil, errMalformed
 	}
-	for _, tenure := range silent {
-		t.zxid = Zxid(at.Next(t.last.Zxid))
-		if t.end(tenure) == nil {
+	work := 0
+	for i, tenure := range silent {
+		s := t.sessions[tenure.Session]
+		if s == nil || s.Tenure != tenure.Number {
+			continue
+		}
+		if work >= removalStep {
+			return i, nil
+		}
+		if !s.Ending {
 			t.effects.Displaced = append(t.effects.Displaced, tenure.Session)
 		}
+		t.zxid = Zxid(at.Next(t.last.Zxid))
+		if work += t.end(tenure.Session); t.sessions[tenure.Session] != nil {
+			return i, nil
+		}
+	}
+	return len(silent), nil
+}
+
+// held checks that a tenure is still current.
+func (t *Tree) held(by Tenure) error {
+	switch s := t.sessions[by.Session]; {
+	case s == nil || s.Ending:
+		return fault.SessionExpired
+	case s.Tenure != by.Number:
+		return fault.SessionMoved
 	}
 	return nil
 }
 
-// held returns the session of a tenure that is still current.
-func (t *Tree) held(by Tenure) (*session, error) {
-	s := t.sessions[by.Session]
-	if s == nil {
-		return nil, fault.SessionExpired
+// end removes a session and its ephemeral znodes in one change, if that is one
+// step's work. Otherwise it removes the oldest, and leaves the session Ending.
+func (t *Tree) end(id SessionID) (work int) {
+	s := t.sessions[id]
+	for s.ephemerals.Len() > 0 && work < removalStep {
+		oldest, _ := s.ephemerals.Min()
+		work += t.discard(oldest)
 	}
-	if s.Tenure != by.Number {
-		return nil, fault.SessionMoved
+	if s.Ending = true; s.ephemerals.Len() == 0 {
+		delete(t.sessions, id)
 	}
-	return s, nil
-}
-
-// end removes a session and all its ephemeral znodes, in one change.
-func (t *Tree) end(by Tenure) error {
-	s, err := t.held(by)
-	if err != nil {
-		return err
-	}
-	byAge := func(a, b *node) int { return cmp.Compare(a.id, b.id) }
-	for _, n := range slices.SortedFunc(maps.Keys(s.ephemerals), byAge) {
-		t.remove(n, n.path())
-	}
-	delete(t.sessions, by.Session)
-	t.dirty.Mark(tableSessions, uint64(by.Session))
+	t.dirty.Mark(tableSessions, uint64(id))
 	t.advance()
-	return nil
+	return work
+}
+
+// Sessions returns the ids of all sessions, in order.
+func (t *Tree) Sessions() []SessionID { return slices.Sorted(maps.Keys(t.sessions)) }
+
+// Ephemerals yields the paths of a session's ephemeral znodes, oldest first.
+func (t *Tree) Ephemerals(id SessionID) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if s := t.sessions[id]; s != nil {
+			s.ephemerals.Ascend(func(n *node) bool { return yield(n.path()) })
+		}
+	}
 }

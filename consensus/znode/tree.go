@@ -7,6 +7,8 @@
 package znode
 
 import (
+	"github.com/google/btree"
+
 	"bigc/consensus/fault"
 	"bigc/consensus/state"
 )
@@ -16,12 +18,14 @@ type Zxid int64
 
 // Tree is the znodes and sessions of a cluster. It is a state.Machine.
 type Tree struct {
-	root     *node
-	sessions map[SessionID]*session
-	last     counters
-	census   Census
+	root      *node
+	sessions  map[SessionID]*session
+	perishing *btree.BTreeG[*node] // the znodes that wait to be reaped, soonest first
+	logins    map[string][]byte
+	last      counters
+	census    Census
 
-	dirty      state.Dirty      // counters and sessions
+	dirty      state.Dirty      // all but znodes
 	dirtyNodes map[uint64]*node // nil marks a deleted one; this spares an index of all znodes by id
 	lastDirty  bool
 	loading    map[uint64]*node
@@ -41,6 +45,8 @@ type counters struct {
 	Zxid    uint64 `cbor:"1,keyasint,omitempty"`
 	Node    uint64 `cbor:"2,keyasint,omitempty"`
 	Session uint64 `cbor:"3,keyasint,omitempty"`
+	// Lift is by how many incarnations an import has put the zxid ahead.
+	Lift uint16 `cbor:"4,keyasint,omitempty"`
 }
 
 // Census is the size of a tree.
@@ -76,22 +82,23 @@ func New() *Tree {
 // Reset implements state.Machine.
 func (t *Tree) Reset() {
 	*t = Tree{
-		sessions: map[SessionID]*session{},
-		last:     counters{Node: lastBuiltinID},
-		loading:  map[uint64]*node{},
+		sessions:  map[SessionID]*session{},
+		perishing: btree.NewG(16, dueSooner),
+		logins:    map[string][]byte{},
+		last:      counters{Node: lastBuiltinID},
+		loading:   map[uint64]*node{},
 	}
-	t.root = &node{id: rootID, data: []byte{}, acl: openACL}
-	t.census.Nodes = 1
+	t.root = &node{id: rootID, acl: openACL}
 	t.loading[rootID] = t.root
 	builtin := func(id uint64, parent *node, name string, acl acl) *node {
-		n := &node{id: id, parent: parent, name: name, data: []byte{}, acl: acl}
+		n := &node{id: id, parent: parent, acl: acl}
+		n.fill(name, []byte{})
 		t.loading[id] = n
 		t.link(n)
 		return n
 	}
 	zookeeper := builtin(zookeeperID, t.root, "zookeeper", openACL)
 	builtin(quotaID, zookeeper, "quota", openACL)
-	// An empty config tells Curator to keep the connection string it was given.
 	builtin(configID, zookeeper, "config", intern([]Grant{{Read, "world", "anyone"}})).aversion = -1
 }
 
@@ -109,9 +116,14 @@ func (t *Tree) Apply(at state.Moment, cmd []byte) (any, error) {
 	case cmdResume:
 		return t.applyResume(at, &d)
 	case cmdClose:
-		return nil, t.applyClose(&d)
+		return t.applyClose(&d)
 	case cmdExpire:
-		return nil, t.applyExpire(at, &d)
+		return t.applyExpire(at, &d)
+	case cmdReap:
+		t.applyReap(at)
+		return nil, nil
+	case cmdLogin:
+		return struct{}{}, t.applyLogin(&d)
 	}
 	return nil, errMalformed
 }
@@ -127,13 +139,16 @@ func (t *Tree) Zxid() Zxid { return Zxid(t.last.Zxid) }
 // Census returns the size of the tree.
 func (t *Tree) Census() Census {
 	c := t.census
-	c.Sessions = len(t.sessions)
+	c.Nodes, c.Sessions = 1+t.root.extra.descendants, len(t.sessions)
 	return c
 }
 
 // Restored moves the zxid above any that a client saw before the restore. A server
 // that is behind its client must turn it away.
-func (t *Tree) Restored(at state.Moment) { t.last.Zxid, t.lastDirty = at.Next(t.last.Zxid), true }
+func (t *Tree) Restored(at state.Moment) {
+	at.Incarnation += t.last.Lift
+	t.last.Zxid, t.lastDirty = at.Next(t.last.Zxid), true
+}
 
 // advance uses up the zxid of the command being applied.
 func (t *Tree) advance() { t.last.Zxid, t.lastDirty = uint64(t.zxid), true }

@@ -96,7 +96,7 @@ func dump(t *Tree) string {
 }
 
 func TestNodeFitsItsSizeClass(t *testing.T) {
-	if size := unsafe.Sizeof(node{}); size > 128 {
+	if size := unsafe.Sizeof(node{}); size > 96 {
 		t.Fatalf("a node takes %d bytes", size)
 	}
 }
@@ -127,22 +127,22 @@ func TestRefusals(t *testing.T) {
 		fault.NotFound: {create("/b/c", 0), create("/a//b", 0), create("a/b", 0), remove("/b"), remove("/a/"), set("/b", "")},
 		fault.Invalid: {
 			create("", 0), create("a", 0), create("/a/", 0), create("//a", 0), create("/a/..", 0), create("/\x01", 0),
-			create("/\xff", 0), create("/😀", 0), create("/b", 7), create("/b", -1),
+			create("/\xff", 0), create("/😀", 0), create("/b", TTL), create("/b", 7), create("/b", -1),
 			remove("/"), remove("/zookeeper/config"), set("/a/", ""),
 		},
 		fault.InvalidACL: {
 			{Verb: Create, Path: "/b"}, create("/b", 0, Grant{All, "auth", ""}), create("/b", 0, Grant{All, "world", "me"}),
 			create("/b", 0, Grant{All, "ip", "1.2.3.4/33"}), create("/b", 0, Grant{All, "digest", "me"}),
-			create("/b", 0, Grant{All, "sasl", "me"}), create("/b", 0, Grant{All, "digest", "me:" + strings.Repeat("x", maxACLSize)}),
+			create("/b", 0, Grant{All, "sasl", "a@b@c"}), create("/b", 0, Grant{All, "digest", "me:" + strings.Repeat("x", maxACLSize)}),
 		},
 		fault.Denied: {
 			create("/locked/b", 0), remove("/locked/missing"), set("/locked", ""), {Verb: SetACL, Path: "/locked", ACL: Open},
-			create("/bigc", 0), create("/zookeeper/quota/a", 0), set("/zookeeper", ""),
+			create("/bigc", 0), create("/zookeeper/a", 0), set("/zookeeper", ""),
 		},
 		fault.BadVersion:      {{Verb: Delete, Path: "/a", Version: 1}, {Verb: Check, Path: "/a", Version: 1}},
 		fault.NotEmpty:        {remove("/a")},
 		fault.EphemeralParent: {create("/a/e/b", 0)},
-		fault.Unsupported:     {create("/b", Container), create("/b", SequentialTTL)},
+		fault.Unsupported:     {create("/zookeeper/quota/a", 0)},
 	} {
 		for _, op := range ops {
 			r.want(refusal, op)
@@ -285,14 +285,14 @@ func TestWatches(t *testing.T) {
 			}
 		}
 	}
-	watch(Watch{"/a", false}, Watch{"/a", false}, Watch{"/", true})
+	watch(Watch{"/a", DataWatch}, Watch{"/a", DataWatch}, Watch{"/", ChildWatch})
 	r.want(fault.NotFound, create("/a", Persistent), remove("/b"))
 	expect("1/a 4/", create("/a", Persistent))
 	expect("", set("/a", "unwatched"))
-	watch(Watch{"/a", false}, Watch{"/a", true})
+	watch(Watch{"/a", DataWatch}, Watch{"/a", ChildWatch})
 	expect("", Op{Verb: SetACL, Path: "/a", ACL: Open})
 	expect("2/a", remove("/a"))
-	watch(Watch{"/secret", false})
+	watch(Watch{"/secret", DataWatch})
 	expect("", create("/secret", Persistent, Grant{Write, "world", "anyone"}))
 	if r.watches.Len() != 0 || w.weight != 0 {
 		t.Fatalf("%d watches are left", r.watches.Len())

@@ -1,6 +1,11 @@
 package znode
 
-import "bigc/consensus/fault"
+import (
+	"iter"
+	"maps"
+
+	"bigc/consensus/fault"
+)
 
 // EventType is what happened to a znode, numbered as in ZooKeeper.
 type EventType int32
@@ -22,11 +27,21 @@ type Event struct {
 	acl  acl
 }
 
-// Watch asks for the next event at a path.
+// WatchKind says which events a watch asks for.
+type WatchKind uint8
+
+// The first two kinds fire once, and the others stay until they are removed.
+const (
+	DataWatch       WatchKind = iota // the znode is created, changed or deleted
+	ChildWatch                       // its list of children changes, or it is deleted
+	PersistentWatch                  // any of these
+	RecursiveWatch                   // it or any znode under it is created, changed or deleted
+)
+
+// Watch asks for events at a path.
 type Watch struct {
 	Path string
-	// Children chooses the list of children over the znode's existence and data.
-	Children bool
+	Kind WatchKind
 }
 
 // Watcher is a connection that sets watches.
@@ -36,142 +51,139 @@ type Watcher struct {
 
 	watches map[Watch]struct{}
 	weight  int
+	told    uint64 // the last event that matched it
 }
 
-// One watcher may hold about a million watches on short paths. As each watch
-// fires once, this also bounds the events that can wait for it.
+// All yields w's watches, in no order.
+func (w *Watcher) All() iter.Seq[Watch] { return maps.Keys(w.watches) }
+
+// Has reports whether w holds a watch.
+func (w *Watcher) Has(watch Watch) bool {
+	_, set := w.watches[watch]
+	return set
+}
+
+// One watcher may hold about a million watches on short paths.
 const (
 	maxWatcherWeight = 256 << 20
 	watchOverhead    = 200
 )
 
-// Watches is the one-shot watches set at one server. The zero value is empty.
+func (watch Watch) weight() int { return len(watch.Path) + watchOverhead }
+
+// Watches is the watches set at one server. The zero value is empty.
 type Watches struct {
-	watchers map[Watch]map[*Watcher]struct{}
-	count    int
+	byKind [RecursiveWatch + 1]map[string]map[*Watcher]struct{}
+	// recursive counts the recursive watches by the length of their path, so that an
+	// event deep in the tree need not look up each of its ancestors.
+	recursive map[int]int
+	count     int
+	events    uint64
 }
 
 // Len returns the number of watches.
 func (ws *Watches) Len() int { return ws.count }
 
+// Paths returns the number of watched paths, counting one again for each kind.
+func (ws *Watches) Paths() (n int) {
+	for _, paths := range ws.byKind {
+		n += len(paths)
+	}
+	return n
+}
+
 // Add sets a watch. It fails with fault.TooLarge if w holds too many.
 func (ws *Watches) Add(w *Watcher, watch Watch) error {
-	if _, set := w.watches[watch]; set {
+	if w.Has(watch) {
 		return nil
 	}
 	if w.weight+watch.weight() > maxWatcherWeight {
 		return fault.TooLarge
 	}
-	if ws.watchers == nil {
-		ws.watchers = map[Watch]map[*Watcher]struct{}{}
-	}
-	if ws.watchers[watch] == nil {
-		ws.watchers[watch] = map[*Watcher]struct{}{}
-	}
-	if w.watches == nil {
-		w.watches = map[Watch]struct{}{}
-	}
-	ws.watchers[watch][w], w.watches[watch] = struct{}{}, struct{}{}
-	w.weight += watch.weight()
-	ws.count++
+	paths := made(&ws.byKind[watch.Kind])
+	watchers := paths[watch.Path]
+	made(&watchers)[w], made(&w.watches)[watch] = struct{}{}, struct{}{}
+	paths[watch.Path] = watchers
+	ws.tally(w, watch, 1)
 	return nil
 }
 
-func (watch Watch) weight() int { return len(watch.Path) + watchOverhead }
+func made[K comparable, V any](m *map[K]V) map[K]V {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	return *m
+}
+
+// Remove takes away a watch, if w holds it.
+func (ws *Watches) Remove(w *Watcher, watch Watch) {
+	if !w.Has(watch) {
+		return
+	}
+	delete(w.watches, watch)
+	paths := ws.byKind[watch.Kind]
+	if delete(paths[watch.Path], w); len(paths[watch.Path]) == 0 {
+		delete(paths, watch.Path)
+	}
+	ws.tally(w, watch, -1)
+}
+
+func (ws *Watches) tally(w *Watcher, watch Watch, sign int) {
+	w.weight += sign * watch.weight()
+	ws.count += sign
+	if size := len(watch.Path); watch.Kind == RecursiveWatch {
+		if made(&ws.recursive)[size] += sign; ws.recursive[size] == 0 {
+			delete(ws.recursive, size)
+		}
+	}
+}
 
 // Forget removes all of w's watches.
 func (ws *Watches) Forget(w *Watcher) {
 	for watch := range w.watches {
-		ws.remove(w, watch)
+		ws.Remove(w, watch)
 	}
 }
 
-func (ws *Watches) remove(w *Watcher, watch Watch) {
-	if _, set := w.watches[watch]; !set {
+// Fire tells of e. A watcher is told once however many of its watches match, and
+// not at all if it may not read the znode.
+func (ws *Watches) Fire(e Event) {
+	ws.events++
+	ws.fire(e, Watch{e.Path, PersistentWatch})
+	if e.Type == ChildrenChanged || e.Type == NodeDeleted {
+		ws.fire(e, Watch{e.Path, ChildWatch})
+	}
+	if e.Type == ChildrenChanged {
 		return
 	}
-	delete(w.watches, watch)
-	if delete(ws.watchers[watch], w); len(ws.watchers[watch]) == 0 {
-		delete(ws.watchers, watch)
-	}
-	w.weight -= watch.weight()
-	ws.count--
-}
-
-// Fire uses up the watches that e matches. A watcher is told once however many
-// of its watches match, and not at all if it may not read the znode.
-func (ws *Watches) Fire(e Event) {
-	fire := func(watch Watch) {
-		for w := range ws.watchers[watch] {
-			ws.remove(w, watch)
-			if e.Type == NodeDeleted {
-				ws.remove(w, Watch{e.Path, true})
-			}
-			if w.Who.may(Read, e.acl) {
-				w.Notify(e)
-			}
+	ws.fire(e, Watch{e.Path, DataWatch})
+	for path := e.Path; len(ws.recursive) > 0; path = Parent(path) {
+		if ws.recursive[len(path)] > 0 {
+			ws.fire(e, Watch{path, RecursiveWatch})
+		}
+		if path == "/" {
+			return
 		}
 	}
-	if e.Type != ChildrenChanged {
-		fire(Watch{e.Path, false})
-	}
-	if e.Type == ChildrenChanged || e.Type == NodeDeleted {
-		fire(Watch{e.Path, true})
-	}
 }
 
-// Held is the watches that a client brings from its last connection.
-type Held struct {
-	// Since is the last change that it saw there.
-	Since Zxid
-	// Absent are the paths that it waits to see created.
-	Data, Absent, Children []string
-}
-
-// Restore tells w of the changes that it missed, and sets its other watches anew.
-func (ws *Watches) Restore(t *Tree, w *Watcher, held Held) error {
-	restore := func(paths []string, children bool, missed func(*node) EventType) error {
-		for _, path := range paths {
-			if how := missed(t.find(path)); how != 0 {
-				w.Notify(Event{Type: how, Path: path, Zxid: -1})
-			} else if err := ws.Add(w, Watch{path, children}); err != nil {
-				return err
-			}
+func (ws *Watches) fire(e Event, watch Watch) {
+	watchers := ws.byKind[watch.Kind][watch.Path]
+	if watchers == nil {
+		return
+	}
+	once := watch.Kind < PersistentWatch
+	if once {
+		delete(ws.byKind[watch.Kind], watch.Path)
+	}
+	for w := range watchers {
+		if once {
+			delete(w.watches, watch)
+			ws.tally(w, watch, -1)
 		}
-		return nil
+		if w.told != ws.events && w.Who.may(Read, e.acl) {
+			w.Notify(e)
+		}
+		w.told = ws.events
 	}
-	if err := restore(held.Data, false, held.missedData); err != nil {
-		return err
-	}
-	if err := restore(held.Absent, false, missedCreation); err != nil {
-		return err
-	}
-	return restore(held.Children, true, held.missedChildren)
-}
-
-func (h Held) missedData(n *node) EventType {
-	switch {
-	case n == nil:
-		return NodeDeleted
-	case n.mzxid > h.Since:
-		return DataChanged
-	}
-	return 0
-}
-
-func missedCreation(n *node) EventType {
-	if n != nil {
-		return NodeCreated
-	}
-	return 0
-}
-
-func (h Held) missedChildren(n *node) EventType {
-	switch {
-	case n == nil:
-		return NodeDeleted
-	case n.history().pzxid > h.Since:
-		return ChildrenChanged
-	}
-	return 0
 }

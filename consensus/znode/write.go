@@ -1,7 +1,6 @@
 package znode
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 
@@ -26,13 +25,8 @@ type Outcome struct {
 
 const accepted fault.Kind = ""
 
-// undo is what it takes to reverse one op of a write that fails further on.
-type undo struct {
-	verb   Verb
-	node   *node
-	before node    // for SetData and SetACL
-	parent history // for Create and Delete
-}
+// lastSequence is the last number that has ten digits, and so sorts after the rest.
+const lastSequence = 9_999_999_999
 
 func (t *Tree) applyWrite(at state.Moment, d *decoder) (any, error) {
 	by, who := d.tenure(), d.identity()
@@ -44,7 +38,7 @@ func (t *Tree) applyWrite(at state.Moment, d *decoder) (any, error) {
 		return nil, errMalformed
 	}
 	if by != (Tenure{}) {
-		if _, err := t.held(by); err != nil {
+		if err := t.held(by); err != nil {
 			return nil, err
 		}
 	}
@@ -56,6 +50,8 @@ func (t *Tree) applyWrite(at state.Moment, d *decoder) (any, error) {
 		switch op.Verb {
 		case Create:
 			n, t.result.Refusal = t.create(at, by.Session, &who, op)
+		case Import:
+			n, t.result.Refusal = t.adopt(at, &who, op)
 		case Delete:
 			n, t.result.Refusal = t.delete(&who, op)
 		case SetData, SetACL, Check:
@@ -68,20 +64,14 @@ func (t *Tree) applyWrite(at state.Moment, d *decoder) (any, error) {
 		t.result.Done = append(t.result.Done, Outcome{op.Path, n.stat()})
 	}
 	t.advance()
+	t.last.Lift = state.IncarnationOf(t.last.Zxid) - at.Incarnation
 	return &t.result, nil
 }
 
 // create leaves the path of a sequential znode in op.
 func (t *Tree) create(at state.Moment, session SessionID, who *Identity, op *Op) (*node, fault.Kind) {
-	if op.Mode >= Container && op.Mode <= SequentialTTL {
-		return nil, fault.Unsupported
-	}
-	var owner SessionID
-	if op.Mode&Ephemeral != 0 {
-		owner = session
-	}
 	parentPath, _, ok := split(op.Path)
-	if !ok || op.Mode&^EphemeralSequential != 0 || op.Mode&Ephemeral != 0 && session == 0 {
+	if !ok || !op.hasValidMode(session) {
 		return nil, fault.Invalid
 	}
 	list, ok := who.resolve(op.ACL, &t.aclBudget)
@@ -95,31 +85,47 @@ func (t *Tree) create(at state.Moment, session SessionID, who *Identity, op *Op)
 	if !who.may(CreateChild, parent.acl) {
 		return nil, fault.Denied
 	}
-	if op.Mode&Sequential != 0 {
+	if op.Mode.IsSequential() {
+		if parent.history().created > lastSequence {
+			return nil, fault.TooLarge
+		}
 		op.Path = fmt.Sprintf("%s%010d", op.Path, parent.history().created)
 	}
 	name := op.Path[len(parentPath)+1:]
 	switch {
 	case flawOf(op.Path) != "":
 		return nil, fault.Invalid
-	case op.Path == "/" || parent.child(name) != nil:
+	case op.Path == "/" || parent.children().get(name) != nil:
 		return nil, fault.Exists
+	case strings.HasPrefix(op.Path, quotaPath+"/"): // how a client sets a quota, which nothing would enforce
+		return nil, fault.Unsupported
 	case !who.mayWriteAt(op.Path):
 		return nil, fault.Denied
-	case parent.owner != 0:
+	case parent.is(Ephemeral):
 		return nil, fault.EphemeralParent
 	}
 	t.last.Node, t.lastDirty = at.Next(t.last.Node), true
-	n := &node{
-		id: t.last.Node, parent: parent, name: strings.Clone(name), data: bytes.Clone(op.Data), acl: list,
-		owner: owner, czxid: t.zxid, mzxid: t.zxid, ctime: t.now, mtime: t.now,
-	}
-	t.remember(Create, n)
+	n := &node{id: t.last.Node, parent: parent, acl: list, czxid: t.zxid, mzxid: t.zxid, ctime: t.now, mtime: t.now}
+	n.fill(name, op.Data)
+	n.become(op.Mode.plain(), session, op.TTL)
+	t.remember(Create, n, parent)
 	t.link(n)
 	t.mark(n)
-	parent.family.created++
+	parent.extra.created++
 	t.childChanged(NodeCreated, n, op.Path)
 	return n, accepted
+}
+
+func (op *Op) hasValidMode(session SessionID) bool {
+	switch op.Mode.plain() {
+	case Persistent, Container:
+		return op.TTL == 0
+	case Ephemeral:
+		return op.TTL == 0 && session != 0
+	case TTL:
+		return op.TTL > 0 && op.TTL <= MaxTTL
+	}
+	return false
 }
 
 func (t *Tree) delete(who *Identity, op *Op) (*node, fault.Kind) {
@@ -137,10 +143,10 @@ func (t *Tree) delete(who *Identity, op *Op) (*node, fault.Kind) {
 		return nil, fault.NotFound
 	case !op.expects(n.version):
 		return nil, fault.BadVersion
-	case n.numChildren() > 0:
+	case n.children().count > 0:
 		return nil, fault.NotEmpty
 	}
-	t.remember(Delete, n)
+	t.remember(Delete, n, n.parent)
 	t.remove(n, op.Path)
 	return n, accepted
 }
@@ -152,7 +158,8 @@ func (t *Tree) remove(n *node, path string) {
 }
 
 func (t *Tree) childChanged(how EventType, n *node, path string) {
-	n.parent.family.pzxid = t.zxid
+	n.parent.extra.pzxid = t.zxid
+	n.parent.spare(t.now, reapGrace)
 	t.mark(n.parent)
 	t.effects.Events = append(t.effects.Events,
 		Event{how, path, t.zxid, n.acl}, Event{ChildrenChanged, Parent(path), t.zxid, n.parent.acl})
@@ -189,52 +196,21 @@ func (t *Tree) update(who *Identity, op *Op) (*node, fault.Kind) {
 	case op.Verb == Check:
 		return n, accepted
 	}
-	t.remember(op.Verb, n)
-	t.mark(n)
-	if op.Verb == SetACL {
-		n.acl, n.aversion = list, version+1
-		return n, accepted
+	t.remember(op.Verb, n, n)
+	if version++; version == AnyVersion { // it has gone all the way round
+		version = 0
 	}
-	t.replaceData(n, bytes.Clone(op.Data))
-	n.version, n.mzxid, n.mtime = version+1, t.zxid, t.now
-	t.effects.Events = append(t.effects.Events, Event{DataChanged, op.Path, t.zxid, n.acl})
+	if op.Verb == SetACL {
+		n.acl, n.aversion = list, version
+	} else {
+		t.replaceData(n, op.Data)
+		n.version, n.mzxid, n.mtime = version, t.zxid, t.now
+		t.effects.Events = append(t.effects.Events, Event{DataChanged, op.Path, t.zxid, n.acl})
+	}
+	t.mark(n)
 	return n, accepted
 }
 
 func (op *Op) expects(version int32) bool { return op.Version == AnyVersion || op.Version == version }
 
 func (who *Identity) mayWriteAt(path string) bool { return who.Rank == Cluster || !Reserved(path) }
-
-// remember is called before n changes. A lone op needs no undo, because every op
-// makes all its checks first.
-func (t *Tree) remember(verb Verb, n *node) {
-	if len(t.ops) == 1 {
-		return
-	}
-	u := undo{verb: verb, node: n, before: *n}
-	if n.parent != nil {
-		u.parent = n.parent.history()
-	}
-	t.undo = append(t.undo, u)
-}
-
-func (t *Tree) rollBack() {
-	for i := len(t.undo) - 1; i >= 0; i-- {
-		u := &t.undo[i]
-		n, was := u.node, &u.before
-		switch u.verb {
-		case Create:
-			t.unlink(n)
-			t.markGone(n)
-			n.parent.family.history = u.parent
-		case Delete:
-			t.link(n)
-			t.mark(n)
-			n.parent.family.history = u.parent
-		default:
-			t.replaceData(n, was.data)
-			n.version, n.mzxid, n.mtime, n.acl, n.aversion = was.version, was.mzxid, was.mtime, was.acl, was.aversion
-		}
-	}
-	t.effects.Events = reuse(t.effects.Events)
-}

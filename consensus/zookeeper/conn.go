@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
 	"net"
 	"slices"
 	"sync"
@@ -13,6 +12,7 @@ import (
 
 	"bigc/consensus/coordinator"
 	"bigc/consensus/fault"
+	"bigc/consensus/sasl"
 	"bigc/consensus/znode"
 )
 
@@ -23,6 +23,8 @@ const (
 	farewell = 5 * time.Second
 	// maxPipeline is how many requests of one connection may wait for the log.
 	maxPipeline = 512
+	// maxPipelinedPath keeps the reads among them small.
+	maxPipelinedPath = 4 << 10
 )
 
 // conn is one client's connection. One goroutine reads requests and another sends
@@ -34,7 +36,10 @@ const (
 // event. So the outbox has them in the order in which things happened.
 type conn struct {
 	server  *Server
+	from    origin
 	session *coordinator.Session
+	began   time.Time
+	login   *sasl.Exchange
 	out     *outbox
 	cancel  context.CancelFunc
 	written func(any, error) // onWritten, bound once
@@ -44,12 +49,13 @@ type conn struct {
 	pipeline []request // starts with a write, unless empty
 	head     int
 	ended    bool
+	traffic  traffic
 }
 
 func (s *Server) serve(ctx context.Context, socket net.Conn, from origin, relayed bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c := &conn{server: s, out: newOutbox(), cancel: cancel}
+	c := &conn{server: s, from: from, began: time.Now(), out: newOutbox(), cancel: cancel}
 	c.moved.L, c.written = &c.mu, c.onWritten
 	_ = socket.SetDeadline(time.Now().Add(greetingTimeout))
 	// Closing a TLS connection can block, so whoever hangs up only cancels.
@@ -59,22 +65,25 @@ func (s *Server) serve(ctx context.Context, socket net.Conn, from origin, relaye
 	if word, err := in.Peek(4); err != nil {
 		return
 	} else if word[0] != 0 { // no frame is that long
-		_, _ = io.WriteString(socket, s.answerWord(string(word), relayed))
+		_, _ = socket.Write(s.answerWord(string(word), from, relayed))
 		return
 	}
-	err := c.greet(ctx, socket, in, from)
+	err := c.greet(ctx, socket, in)
 	if err == nil {
 		defer c.session.Leave()
+		defer s.enrol(c)()
 		err = c.converse(ctx, socket, in)
 	}
-	if errors.Is(err, fault.TooLarge) || errors.Is(err, fault.Conflict) || errors.Is(err, fault.Corrupt) {
-		slog.Warn("hung up on a ZooKeeper client", "user", from.Caller.User, "addr", from.Addr, "err", err)
+	for _, theirs := range []error{fault.TooLarge, fault.Conflict, fault.Corrupt, fault.Unauthenticated} {
+		if errors.Is(err, theirs) {
+			s.complain("hung up on a ZooKeeper client", from, err)
+		}
 	}
 }
 
 var errMalformed = fault.Corrupt.Errorf("malformed request")
 
-func (c *conn) greet(ctx context.Context, socket net.Conn, in io.Reader, from origin) error {
+func (c *conn) greet(ctx context.Context, socket net.Conn, in io.Reader) error {
 	frame, err := readFrame(in, nil, maxGreeting)
 	if err != nil {
 		return err
@@ -84,7 +93,7 @@ func (c *conn) greet(ctx context.Context, socket net.Conn, in io.Reader, from or
 	if r.bad {
 		return errMalformed
 	}
-	req.Addr, req.Notify, req.HangUp = from.Addr, c.notify, c.hangUp
+	req.Addr, req.Notify, req.HangUp = c.from.Addr.Addr(), c.notify, c.hangUp
 	c.session, err = c.server.tree.Connect(ctx, req)
 	// Any other failure gets no answer, which sends the client to another node.
 	if err == nil || errors.Is(err, fault.SessionExpired) {
@@ -99,7 +108,7 @@ func (c *conn) converse(ctx context.Context, socket net.Conn, in io.Reader) erro
 	_ = socket.SetDeadline(time.Time{})
 	var sender sync.WaitGroup
 	sender.Go(func() {
-		c.out.send(patientWriter{socket, c.session.Timeout}, &c.server.sent)
+		c.out.send(patientWriter{socket, c.session.Timeout})
 		c.hangUp()
 	})
 	err := c.readRequests(ctx, in)
@@ -118,16 +127,16 @@ func (c *conn) readRequests(ctx context.Context, in io.Reader) error {
 		if err != nil {
 			return err
 		}
+		if len(frame) < headerSize {
+			return errMalformed
+		}
 		c.session.Touch()
-		c.server.received.Add(1)
 		r := reader{rest: frame}
 		req := r.request(&b)
 		req.arrived = clock()
-		if r.bad {
+		if r.bad { // the next frame starts where it should all the same
 			c.inTurn(&req, func(t *znode.Tree) { c.replyBare(t, &req, errMalformed) })
-			return errMalformed
-		}
-		if err := c.handle(ctx, &req, &b); err != nil || req.op == opCloseSession {
+		} else if err := c.handle(ctx, &req, &b); err != nil || req.op == opCloseSession {
 			return err
 		}
 		if cap(b.ops) > 1 || len(frame) > len(buf) { // an idle connection keeps nothing large
@@ -144,48 +153,34 @@ func (c *conn) handle(ctx context.Context, req *request, b *body) (err error) {
 	switch {
 	case req.write:
 		c.enqueue(req)
-		if req.op == opCloseSession {
-			err = c.session.Close(ctx, c.written)
-		} else {
-			err = c.session.Write(ctx, b.ops, c.written)
-		}
-		if err != nil {
+		if err = c.session.Write(ctx, b.ops, c.written); err != nil {
 			c.abort()
 		}
-	case req.op == opExists || req.op == opGetData:
+		return err
+	case (req.op == opExists || req.op == opGetData) && len(req.path) <= maxPipelinedPath:
 		if !c.enqueue(req) {
 			c.now(req, func(t *znode.Tree) { c.replyRead(t, req) })
 		}
-	case req.op == opGetChildren || req.op == opGetChildren2:
-		c.inTurn(req, func(t *znode.Tree) { c.replyRead(t, req) })
-	case req.op == opGetACL:
-		c.inTurn(req, func(t *znode.Tree) { c.replyACL(t, req) })
+		return nil
 	case req.op == opPing: // the one reply that may overtake
 		c.now(req, func(t *znode.Tree) { c.replyBare(t, req, nil) })
+		return nil
 	case req.op == opSync:
-		if err = c.server.tree.Sync(ctx); err == nil {
-			c.inTurn(req, func(t *znode.Tree) { c.out.end(appendString(c.out.begin(req.xid, t.Zxid(), codeOK), req.path)) })
-		}
-	case req.op == opAuth:
-		// A client would keep a zxid from this reply, and then miss events in setWatches.
-		c.inTurn(req, func(*znode.Tree) {
-			err = c.session.Authenticate(b.scheme, b.credentials)
-			c.out.end(c.out.begin(req.xid, 0, codeOf(err)))
-		})
-	case req.op == opSetWatches:
-		c.inTurn(req, func(t *znode.Tree) {
-			err = c.session.RestoreWatches(b.held)
-			c.replyBare(t, req, err)
-		})
-	default:
-		c.inTurn(req, func(t *znode.Tree) { c.replyBare(t, req, fault.Unsupported) })
+		err = c.server.tree.Sync(ctx)
+	case req.op == opCloseSession:
+		err = c.session.Close(ctx)
+	}
+	if err == nil {
+		c.inTurn(req, func(t *znode.Tree) { err = c.answer(t, req, b) })
 	}
 	return err
 }
 
 func (c *conn) now(req *request, reply func(*znode.Tree)) {
 	c.server.tree.View(reply)
-	c.server.latency.add(clock() - req.arrived)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.traffic.add(req, clock())
 }
 
 // inTurn replies once all earlier requests have been answered.
@@ -209,7 +204,6 @@ func (c *conn) enqueue(req *request) bool {
 		c.pipeline, c.head = slices.Delete(c.pipeline, 0, c.head), 0
 	}
 	c.pipeline = append(c.pipeline, *req)
-	c.server.outstanding.Add(1)
 	return true
 }
 
@@ -237,14 +231,9 @@ func (c *conn) onWritten(result any, err error) {
 		return
 	}
 	t, req := c.session.Held(), &c.pipeline[c.head]
-	if req.op == opCloseSession {
-		c.replyBare(t, req, nil)
-	} else {
-		c.replyWrite(t, req, result.(*znode.Result))
-	}
+	c.replyWrite(t, req, result.(*znode.Result))
 	for now := clock(); ; c.replyRead(t, req) {
-		c.server.latency.add(now - req.arrived)
-		c.server.outstanding.Add(-1)
+		c.traffic.add(req, now)
 		*req = request{}
 		if c.head++; c.head == len(c.pipeline) || c.pipeline[c.head].write {
 			break
@@ -272,7 +261,6 @@ func (c *conn) abort() {
 func (c *conn) end() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.server.outstanding.Add(int64(c.head - len(c.pipeline)))
 	c.ended, c.pipeline, c.head = true, nil, 0
 	c.moved.Signal()
 	c.out.close()

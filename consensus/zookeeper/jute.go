@@ -125,6 +125,8 @@ func appendACL(b []byte, grants []znode.Grant) []byte {
 	return b
 }
 
+const statSize = 68
+
 func appendStat(b []byte, s znode.Stat) []byte {
 	b = appendLong(appendLong(b, s.Czxid), s.Mzxid)
 	b = appendLong(appendLong(b, s.Ctime), s.Mtime)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,9 @@ import (
 const (
 	// outboxFull is the backlog at which a connection's requests are no longer read.
 	outboxFull = 1 << 20
+	// maxEvents is how many bytes of events may wait. Writers cannot be held back for
+	// one watcher, and an event cannot be left out, so past it the connection ends.
+	maxEvents = 64 << 20
 	// shareFrom is the size from which a znode's data is sent without a copy.
 	shareFrom = 4 << 10
 	// keptBuffer is the largest buffer that a connection keeps for its next use.
@@ -22,14 +26,16 @@ const (
 
 // outbox holds the frames that wait for a client. Adding one never blocks, since
 // the goroutine that applies the log does it for all clients. The backlog is still
-// bounded: by outboxFull, plus the replies of the pipeline, plus one event for each watch.
+// bounded: by outboxFull, plus the replies of the pipeline, plus maxEvents.
 type outbox struct {
 	mu      sync.Mutex
 	filled  sync.Cond
 	drained sync.Cond
 	buf     []byte
 	shared  []splice
-	frames  int64
+	events  int          // bytes of them in buf
+	frames  int64        // ever added
+	zxid    znode.Zxid   // the highest in any
 	backlog atomic.Int64 // bytes added and not yet written
 	closed  bool
 
@@ -51,7 +57,7 @@ func newOutbox() *outbox {
 // begin starts a frame. The caller appends the body and passes it to end.
 func (o *outbox) begin(xid int32, zxid znode.Zxid, code errorCode) []byte {
 	o.mu.Lock()
-	o.start, o.spliced = len(o.buf), 0
+	o.start, o.spliced, o.zxid = len(o.buf), 0, max(o.zxid, zxid)
 	return appendInt(appendLong(appendInt(appendInt(o.buf, 0), xid), zxid), code)
 }
 
@@ -65,20 +71,34 @@ func (o *outbox) appendShared(b, data []byte) []byte {
 	return b
 }
 
+// size returns that of the frame in b so far.
+func (o *outbox) size(b []byte) int { return len(b) - o.start + o.spliced }
+
 func (o *outbox) end(b []byte) {
 	defer o.mu.Unlock()
 	if o.closed {
-		if o.spliced > 0 {
-			o.shared = o.shared[:len(o.shared)-1]
-		}
+		o.shared = slices.DeleteFunc(o.shared, func(s splice) bool { return s.at > o.start })
 		return
 	}
-	size := len(b) - o.start + o.spliced
+	size := o.size(b)
 	binary.BigEndian.PutUint32(b[o.start:], uint32(size-4))
 	o.buf = b
 	o.frames++
 	o.backlog.Add(int64(size))
 	o.filled.Signal()
+}
+
+// endEvent is end for an event. It reports whether the client is keeping up.
+func (o *outbox) endEvent(b []byte) bool {
+	defer o.end(b)
+	o.events += o.size(b)
+	return o.events <= maxEvents
+}
+
+func (o *outbox) totals() (frames int64, zxid znode.Zxid) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.frames, o.zxid
 }
 
 // awaitRoom blocks while the client is behind with reading.
@@ -102,8 +122,8 @@ func (o *outbox) close() {
 	o.drained.Signal()
 }
 
-// send writes frames as they come, until close or a failure, and counts them in sent.
-func (o *outbox) send(w io.Writer, sent *atomic.Int64) {
+// send writes frames as they come, until close or a failure.
+func (o *outbox) send(w io.Writer) {
 	var spare []byte
 	for last := false; !last; {
 		o.mu.Lock()
@@ -112,8 +132,7 @@ func (o *outbox) send(w io.Writer, sent *atomic.Int64) {
 			o.filled.Wait()
 		}
 		buf, shared := o.buf, o.shared
-		sent.Add(o.frames)
-		o.buf, o.shared, o.frames, last = spare[:0], nil, 0, o.closed
+		o.buf, o.shared, o.events, last = spare[:0], nil, 0, o.closed
 		o.mu.Unlock()
 
 		from := 0

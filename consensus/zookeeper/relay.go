@@ -72,5 +72,5 @@ func (s *Server) serveRelayed(ctx context.Context, _ peer.ID, conn net.Conn) {
 	if err != nil || state.Decode(frame, &from) != nil || !s.tree.HasReplica() {
 		return
 	}
-	s.counted(from, func() { s.serve(ctx, conn, from, true) })
+	s.counted(from, 1, func() { s.serve(ctx, conn, from, true) })
 }

@@ -1,8 +1,6 @@
 package zookeeper
 
 import (
-	"errors"
-
 	"bigc/consensus/coordinator"
 	"bigc/consensus/fault"
 	"bigc/consensus/znode"
@@ -16,6 +14,8 @@ const (
 	codeNotAttempted  errorCode = -2 // the items of a multi after the one that failed
 	codeMarshalling   errorCode = -5
 	codeUnimplemented errorCode = -6
+	codeNoWatcher     errorCode = -121
+	codeNoReconfig    errorCode = -123
 )
 
 var errorCodes = map[fault.Kind]errorCode{
@@ -60,50 +60,17 @@ func welcome(s *coordinator.Session, hasReadOnly bool) []byte {
 
 func (c *conn) notify(e znode.Event) {
 	const eventXid, syncConnected = -1, 3
-	b := c.out.begin(eventXid, e.Zxid, codeOK)
-	c.out.end(appendString(appendInt(appendInt(b, e.Type), syncConnected), e.Path))
+	b := appendString(appendInt(appendInt(c.out.begin(eventXid, e.Zxid, codeOK), e.Type), syncConnected), e.Path)
+	if !c.out.endEvent(b) {
+		c.hangUp()
+	}
 }
 
 // replyBare sends a reply that has no body.
-func (c *conn) replyBare(t *znode.Tree, req *request, err error) {
-	c.out.end(c.out.begin(req.xid, t.Zxid(), codeOf(err)))
-}
+func (c *conn) replyBare(t *znode.Tree, req *request, err error) { c.replyCode(t, req, codeOf(err)) }
 
-// replyRead answers exists, getData and getChildren, and sets their watches.
-func (c *conn) replyRead(t *znode.Tree, req *request) {
-	e, err := t.Read(c.session.Who(), req.path)
-	children := req.op == opGetChildren || req.op == opGetChildren2
-	if req.watch && (err == nil || req.op == opExists && errors.Is(err, fault.NotFound)) {
-		if refusal := c.session.Watch(znode.Watch{Path: req.path, Children: children}); refusal != nil {
-			err = refusal
-		}
-	}
-	if err != nil {
-		c.replyBare(t, req, err)
-		return
-	}
-	b := c.out.begin(req.xid, t.Zxid(), codeOK)
-	if children {
-		b = appendInt(b, e.Stat().NumChildren)
-		for name := range e.Children("") {
-			b = appendString(b, name)
-		}
-	} else if req.op == opGetData {
-		b = c.out.appendShared(b, e.Data())
-	}
-	if req.op != opGetChildren {
-		b = appendStat(b, e.Stat())
-	}
-	c.out.end(b)
-}
-
-func (c *conn) replyACL(t *znode.Tree, req *request) {
-	grants, stat, err := t.ACL(c.session.Who(), req.path)
-	if err != nil {
-		c.replyBare(t, req, err)
-		return
-	}
-	c.out.end(appendStat(appendACL(c.out.begin(req.xid, t.Zxid(), codeOK), grants), stat))
+func (c *conn) replyCode(t *znode.Tree, req *request, code errorCode) {
+	c.out.end(c.out.begin(req.xid, t.Zxid(), code))
 }
 
 func (c *conn) replyWrite(t *znode.Tree, req *request, result *znode.Result) {
@@ -121,7 +88,7 @@ func appendOutcome(b []byte, op opcode, done *znode.Outcome) []byte {
 	switch op {
 	case opCreate:
 		return appendString(b, done.Path)
-	case opCreate2:
+	case opCreate2, opCreateContainer, opCreateTTL:
 		return appendStat(appendString(b, done.Path), done.Stat)
 	case opSetData, opSetACL:
 		return appendStat(b, done.Stat)
@@ -132,22 +99,30 @@ func appendOutcome(b []byte, op opcode, done *znode.Outcome) []byte {
 // appendMulti writes a result for every item. If one failed they are all errors,
 // although the reply's header reports success.
 func appendMulti(b []byte, items []opcode, result *znode.Result) []byte {
-	header := func(op opcode, last byte, code errorCode) { b = appendInt(append(appendInt(b, op), last), code) }
 	for i, op := range items {
-		if result.Refusal == "" {
-			header(op, 0, codeOK)
-			b = appendOutcome(b, op, &result.Done[i])
-			continue
+		switch {
+		case result.Refusal == "":
+			if op == opCreateContainer || op == opCreateTTL {
+				op = opCreate2
+			}
+			b = appendOutcome(appendItem(b, op), op, &result.Done[i])
+		case i < len(result.Done):
+			b = appendFailedItem(b, codeOK)
+		case i == len(result.Done):
+			b = appendFailedItem(b, codeOf(result.Refusal))
+		default:
+			b = appendFailedItem(b, codeNotAttempted)
 		}
-		code := codeOK
-		if i == len(result.Done) {
-			code = codeOf(result.Refusal)
-		} else if i > len(result.Done) {
-			code = codeNotAttempted
-		}
-		header(opError, 0, code)
-		b = appendInt(b, code)
 	}
-	header(opError, 1, -1)
-	return b
+	return appendLastItem(b)
 }
+
+// An item of a multi starts with an opcode, a flag that ends the list, and an error.
+
+func appendItem(b []byte, op opcode) []byte { return appendInt(append(appendInt(b, op), 0), codeOK) }
+
+func appendFailedItem(b []byte, code errorCode) []byte {
+	return appendInt(appendInt(append(appendInt(b, opError), 0), code), code)
+}
+
+func appendLastItem(b []byte) []byte { return appendInt(append(appendInt(b, opError), 1), -1) }

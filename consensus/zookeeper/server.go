@@ -10,11 +10,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"net"
 	"net/netip"
 	"sync"
-	"sync/atomic"
+	"syscall"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"bigc/consensus/coordinator"
 	"bigc/consensus/peer"
@@ -32,29 +35,47 @@ type Server struct {
 	tree      *coordinator.Tree
 	transport *peer.Transport
 	identify  func(context.Context, net.Conn) (trust.Caller, error)
+	// complaints keeps a flood of bad connections from filling the log.
+	complaints *rate.Limiter
 
-	received, sent, outstanding atomic.Int64
-	latency                     latency
-
-	mu          sync.Mutex
+	mu          sync.Mutex // taken before a connection's
 	connections map[source]int
+	open        int
+	// The limits leave descriptors for other users, and for the node's own files.
+	perSource, overall int
+	conns              map[*conn]struct{} // those that have a session
+	past               traffic            // of those that have ended
 }
 
 // origin is who and where a client is, as the node that accepted it found.
 type origin struct {
-	Caller trust.Caller `cbor:"1,keyasint"`
-	Addr   netip.Addr   `cbor:"2,keyasint"`
+	Caller trust.Caller   `cbor:"1,keyasint"`
+	Addr   netip.AddrPort `cbor:"2,keyasint"`
 }
 
+// source is one user of one host.
 type source struct {
 	user string
 	addr netip.Addr
 }
 
+func (from origin) source() source {
+	if addr := from.Addr.Addr(); !addr.IsLoopback() { // anyone can dial from any of those
+		return source{from.Caller.User, addr}
+	}
+	return source{user: from.Caller.User}
+}
+
 // NewServer returns a server, which at once takes the connections that other
 // nodes relay. identify refuses strangers.
 func NewServer(tree *coordinator.Tree, transport *peer.Transport, identify func(context.Context, net.Conn) (trust.Caller, error)) *Server {
-	s := &Server{tree: tree, transport: transport, identify: identify, connections: map[source]int{}}
+	var descriptors syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &descriptors) // fails only on a bad argument
+	eighth := int(min(descriptors.Cur, math.MaxInt32) / 8)
+	s := &Server{
+		tree: tree, transport: transport, identify: identify, complaints: rate.NewLimiter(1, 20),
+		connections: map[source]int{}, perSource: min(maxConnections, 6*eighth), overall: 7 * eighth, conns: map[*conn]struct{}{},
+	}
 	transport.Handle(relayService, s.serveRelayed)
 	return s
 }
@@ -87,33 +108,39 @@ func (s *Server) accept(ctx context.Context, conn net.Conn) {
 	if err != nil {
 		return
 	}
-	from := origin{caller, conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap().WithZone("")}
-	s.counted(from, func() {
-		if s.tree.HasReplica() {
-			s.serve(ctx, conn, from, false)
-		} else {
-			s.relay(ctx, conn, from)
-		}
-	})
+	addr := conn.RemoteAddr().(*net.TCPAddr).AddrPort()
+	from := origin{caller, netip.AddrPortFrom(addr.Addr().Unmap().WithZone(""), addr.Port())}
+	if s.tree.HasReplica() {
+		s.counted(from, 1, func() { s.serve(ctx, conn, from, false) })
+	} else {
+		s.counted(from, 2, func() { s.relay(ctx, conn, from) })
+	}
 }
 
-// counted runs serve, unless the client has too many connections already.
-func (s *Server) counted(from origin, serve func()) {
-	key := source{from.Caller.User, from.Addr}
-	add := func(n int) int {
+var errCrowded = errors.New("too many connections: look for a leak in the client, or raise the node's limit on open files")
+
+// counted runs serve, which takes so many sockets, unless there are too many already.
+func (s *Server) counted(from origin, sockets int, serve func()) {
+	key := from.source()
+	add := func(n int) (fits bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if n += s.connections[key]; n == 0 {
+		s.open += n
+		if s.connections[key] += n; s.connections[key] == 0 {
 			delete(s.connections, key)
-		} else {
-			s.connections[key] = n
 		}
-		return n
+		return s.connections[key] <= s.perSource && s.open <= s.overall
 	}
-	defer add(-1)
-	if add(1) > maxConnections {
-		slog.Warn("refused a ZooKeeper client: too many connections; look for a leak in it", "user", key.user, "addr", key.addr)
+	defer add(-sockets)
+	if !add(sockets) {
+		s.complain("refused a ZooKeeper client", from, errCrowded)
 		return
 	}
 	serve()
+}
+
+func (s *Server) complain(what string, from origin, why error) {
+	if s.complaints.Allow() {
+		slog.Warn(what, "user", from.Caller.User, "addr", from.Addr, "err", why)
+	}
 }

@@ -87,7 +87,7 @@ func TestStockClientThroughEveryKindOfNode(t *testing.T) {
 		if !ok || kind != "observer" && stats[0].Mode.String() != kind || stats[0].NodeCount < 5 {
 			t.Fatalf("srvr of the %s: %+v", kind, stats[0])
 		}
-		for word, want := range map[string]string{"ruok": "imok", "isro": "rw", "mntr": "state\t" + kind, "dump": "not executed"} {
+		for word, want := range map[string]string{"ruok": "imok", "isro": "rw", "mntr": "state\t" + kind, "stmk": "not executed"} {
 			w := c.socket(i)
 			w.write([]byte(word + "\n"))
 			must(t, w.Conn.(*net.TCPConn).CloseWrite())
@@ -237,17 +237,17 @@ func TestConnectionOutlivesTheLeaderButNotTheQuorum(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	c := startCluster(t, 1)
 	w := c.session(0)
-	for _, op := range []opcode{opCheck, 16, 17, 22, 102, 105, 106, 999} {
+	for _, op := range []opcode{opCheck, 20, 999} {
 		w.do(call{op: op}, fault.Unsupported)
 	}
-	w.do(call{opCreateContainer, create("/c", znode.Container).body}, fault.Unsupported)
-	w.do(call{opCreateTTL, appendLong(create("/c", znode.TTL).body, int64(1000))}, fault.Unsupported)
+	w.do(create("/zookeeper/quota/a", znode.Persistent), fault.Unsupported)
 	w.do(create("/bigc", znode.Persistent), fault.Denied)
 	w.do(call{opAuth, appendBuffer(appendString(appendInt(nil, 0), "magic"), nil)}, fault.Unauthenticated)
 	w.wantEnd()
 
 	w = c.session(0)
 	w.do(call{opCreate, appendInt(nil, 1<<30)}, fault.Corrupt)
+	w.write(appendBuffer(nil, []byte{0}))
 	w.wantEnd()
 
 	w = c.session(0)
