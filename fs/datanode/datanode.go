@@ -1,5 +1,5 @@
-// Package datanode stores replicas on one node's disk, serves them over the
-// transfer protocol, and carries out the NameNode's orders.
+// Package datanode serves one node's replicas over the transfer protocol, and carries
+// out the NameNode's orders.
 //
 // It verifies every byte that it takes in or gives out, and acknowledges the end
 // of a block only when it is on disk. It deletes nothing on its own account.
@@ -8,7 +8,6 @@ package datanode
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"math/rand/v2"
@@ -22,17 +21,17 @@ import (
 	"bigc/consensus/fault"
 	"bigc/consensus/group"
 	"bigc/consensus/peer"
+	"bigc/fs/blockstore"
 	"bigc/fs/namespace"
 	"bigc/fs/transfer"
 )
 
 // DataNode is the role.
 type DataNode struct {
-	store *store
-	key   transfer.Key
+	Config
+	store *blockstore.Store
 	links *transfer.Links
 	guard *group.Guard
-	log   *slog.Logger
 	// boot tells this run of the process from earlier ones.
 	boot uint64
 	// healing paces the copying and verifying that the NameNode orders.
@@ -46,11 +45,17 @@ type DataNode struct {
 
 // Config is what a DataNode needs.
 type Config struct {
-	// Dir holds the replicas. It is made if missing.
-	Dir       string
-	Transport *peer.Transport
-	Key       transfer.Key
-	Log       *slog.Logger
+	// Dir is the node's own directory.
+	Dir string
+	// Disks take the replicas. None means those of the last start, and at first Dir/blocks.
+	Disks []string
+	// Cluster is written on the disks, with the node's id.
+	Cluster string
+	// ScrubEvery is how often every replica is read through. Zero means DefaultScrubEvery.
+	ScrubEvery time.Duration
+	Transport  *peer.Transport
+	Key        transfer.Key
+	Log        *slog.Logger
 	// Space measures the disk, in bytes. Nil asks the kernel.
 	Space func(dir string) (free, total uint64, err error)
 }
@@ -59,20 +64,18 @@ const healingRate = 128 << 20 // bytes a second
 
 // Open loads the replicas' names and starts to serve peers.
 func Open(c Config) (*DataNode, error) {
-	if c.Space == nil {
-		c.Space = DiskSpace
-	}
-	s, err := openStore(c.Dir, c.Space)
+	owner := blockstore.Owner{Cluster: c.Cluster, Node: c.Transport.Self().ID.String()}
+	s, err := blockstore.Open(blockstore.Config{Dir: c.Dir, Disks: c.Disks, Owner: owner, Log: c.Log, Space: c.Space})
 	if err != nil {
-		return nil, fmt.Errorf("open the block store: %w", err)
+		return nil, err
 	}
 	guard, err := group.OpenGuard(filepath.Join(c.Dir, "fence"))
 	if err != nil {
 		return nil, err
 	}
 	d := &DataNode{
-		store: s, key: c.Key, links: transfer.NewLinks(c.Transport.Dial), guard: guard, log: c.Log,
-		boot: rand.Uint64() | 1, healing: rate.NewLimiter(healingRate, healingRate/8),
+		Config: c, store: s, links: transfer.NewLinks(c.Transport.Dial), guard: guard,
+		boot: rand.Uint64()>>1 | 1, healing: rate.NewLimiter(healingRate, healingRate/8),
 		suspects: suspects{added: make(chan struct{}, 1)},
 	}
 	c.Transport.Handle(transfer.Service, func(ctx context.Context, _ peer.ID, conn net.Conn) { d.Serve(ctx, conn) })
@@ -82,7 +85,21 @@ func Open(c Config) (*DataNode, error) {
 	Verify.Serve(c.Transport, d.verify)
 	Copy.Serve(c.Transport, d.copy)
 	Delete.Serve(c.Transport, d.delete)
+	Visible.Serve(c.Transport, func(_ context.Context, _ peer.ID, r namespace.Replica) (int64, error) { return d.Visible(r) })
+	fence.Serve(c.Transport, d.fence)
+	settle.Serve(c.Transport, d.settle)
+	join.Serve(c.Transport, d.join)
+	put.Serve(c.Transport, d.put)
+	get.Serve(c.Transport, d.get)
 	return d, nil
+}
+
+// Run scrubs and compacts until ctx ends.
+func (d *DataNode) Run(ctx context.Context) {
+	var scrubber sync.WaitGroup
+	defer scrubber.Wait()
+	scrubber.Go(func() { d.scrub(ctx) })
+	d.store.Run(ctx)
 }
 
 // Serve answers transfer requests on socket until one fails or ctx ends.
@@ -92,7 +109,7 @@ func (d *DataNode) Serve(ctx context.Context, socket net.Conn) {
 	for {
 		if err := d.serveRequest(ctx, conn); err != nil {
 			if !errors.Is(err, io.EOF) {
-				d.log.Debug("transfer ended", "client", socket.RemoteAddr(), "error", err)
+				d.Log.Debug("transfer ended", "client", socket.RemoteAddr(), "error", err)
 			}
 			return
 		}
@@ -110,6 +127,10 @@ func (d *DataNode) serveRequest(ctx context.Context, conn *transfer.Conn) error 
 		return d.serveRead(conn)
 	case op == transfer.OpWrite:
 		return d.serveWrite(ctx, conn)
+	case op == transfer.OpDigest:
+		return d.serveDigest(conn)
+	case op == transfer.OpCopy:
+		return d.serveCopy(ctx, conn)
 	}
 	return refuse(conn, fault.Unsupported.Errorf("operation %d is not supported", op))
 }

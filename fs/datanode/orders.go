@@ -3,29 +3,29 @@ package datanode
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"time"
+
+	"golang.org/x/time/rate"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/group"
 	"bigc/consensus/peer"
+	"bigc/fs/blockstore"
 	"bigc/fs/namespace"
 	"bigc/fs/transfer"
 )
 
 // The NameNode's orders. One from an older fence is refused.
 const (
-	// Verify reads replicas through. Its verdict is 0 where it could not tell.
+	// Verify reads replicas through. A condition of 0 means that it could not tell.
 	Verify peer.Method[BlockOrder, []namespace.Condition] = "datanode.verify"
-	// Copy fetches a replica from the first of the block's Nodes that can give it,
-	// in place of whatever is here. It answers once the copy is on disk.
+	// Copy fetches each replica from the first of the block's Nodes that can give it,
+	// in place of whatever is here. Those without an error are then on disk.
 	Copy peer.Method[BlockOrder, []*fault.Error] = "datanode.copy"
 	// Delete removes replicas, unless they are newer than the stamp named.
 	Delete peer.Method[DeleteOrder, struct{}] = "datanode.delete"
 )
 
-// BlockOrder is an order about sealed blocks, with an answer for each.
+// BlockOrder is an order about sealed blocks.
 type BlockOrder struct {
 	Fence  group.Fence
 	Blocks []namespace.Block
@@ -40,93 +40,37 @@ type DeleteOrder struct {
 	Replicas []namespace.Replica
 }
 
-func (d *DataNode) verify(ctx context.Context, _ peer.ID, o BlockOrder) (found []namespace.Condition, _ error) {
+func (d *DataNode) verify(ctx context.Context, _ peer.ID, o BlockOrder) ([]namespace.Condition, error) {
 	if err := d.guard.Admit(o.Fence); err != nil {
 		return nil, err
 	}
-	for _, b := range o.Blocks {
-		condition, err := d.verifyBlock(ctx, b)
-		if err != nil {
-			condition = 0
-		}
-		found = append(found, condition)
-	}
-	return found, nil
-}
-
-func (d *DataNode) verifyBlock(ctx context.Context, b namespace.Block) (namespace.Condition, error) {
-	f, err := d.store.open(b.Replica())
-	if err == nil {
-		defer f.close()
-		err = f.scan(0, b.Length, func(p *transfer.Packet) error { return d.healing.WaitN(ctx, len(p.Data)) })
-	}
-	switch {
-	case errors.Is(err, fault.NotFound):
-		return namespace.Absent, nil
-	case errors.Is(err, fault.Corrupt) || err == nil && f.length != b.Length:
-		return namespace.Corrupt, nil
-	}
-	return namespace.Sound, err
-}
-
-func (d *DataNode) copy(ctx context.Context, _ peer.ID, o BlockOrder) (failures []*fault.Error, _ error) {
-	if err := d.guard.Admit(o.Fence); err != nil {
-		return nil, err
-	}
-	for _, b := range o.Blocks {
-		_, err := d.copyBlock(ctx, b)
-		failures = append(failures, fault.Flatten(err))
-	}
-	return failures, nil
-}
-
-func (d *DataNode) copyBlock(ctx context.Context, b namespace.Block) (none struct{}, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	claim, err := d.store.claim(ctx, b.ID, b.Stamp, cancel)
-	if err != nil {
-		return none, err
-	}
-	defer claim.release()
-	if e, ok := d.store.lookup(b.ID); ok && e.Stamp > b.Stamp {
-		return none, fault.Exists.Errorf("a newer replica of block %d is here", b.ID)
-	}
-	err = fault.Invalid.Errorf("no source for block %d", b.ID)
-	for _, source := range b.Nodes {
-		if err = d.fetch(ctx, source, b); err == nil {
-			return none, nil
-		}
-		err = fmt.Errorf("copy block %d from node %s: %w", b.ID, source, err)
-	}
-	return none, err
-}
-
-func (d *DataNode) fetch(ctx context.Context, source peer.ID, b namespace.Block) error {
-	header := d.key.Header(transfer.Grant{Op: transfer.OpRead, Block: uint64(b.ID), Stamp: uint64(b.Stamp)}, time.Now())
-	download, err := d.links.Read(ctx, source, transfer.ReadRequest{Header: header, Length: b.Length})
-	if err != nil {
-		return err
-	}
-	defer download.Close()
-	partial := entry{b.Replica(), copying}
-	draft, err := d.store.begin(partial, download.Checksum)
-	if err != nil {
-		return err
-	}
-	defer draft.close()
-	for err == nil {
-		var p *transfer.Packet
-		if p, err = download.Next(); err == nil {
-			err = errors.Join(draft.add(p), d.healing.WaitN(ctx, len(p.Data)))
+	conditions := make([]namespace.Condition, len(o.Blocks))
+	for i, b := range o.Blocks {
+		switch state, err := d.readThrough(ctx, b.Replica(), d.healing); {
+		case errors.Is(err, fault.Corrupt):
+			conditions[i] = namespace.Corrupt
+		case errors.Is(err, fault.NotFound) || err == nil && (state.Stamp != b.Stamp || !state.Finished):
+			conditions[i] = namespace.Absent
+		case err == nil && state.Length != b.Length:
+			conditions[i] = namespace.Corrupt
+		case err == nil:
+			conditions[i] = namespace.Sound
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		err = draft.finish(b.Length)
-	}
+	return conditions, ctx.Err()
+}
+
+// readThrough verifies a replica with r's stamp, if it is finished.
+func (d *DataNode) readThrough(ctx context.Context, r namespace.Replica, pace *rate.Limiter) (blockstore.State, error) {
+	reader, err := d.store.Read(r)
 	if err != nil {
-		return errors.Join(err, removeFile(d.store.path(partial)))
+		return blockstore.State{}, err
 	}
-	return nil
+	defer reader.Close()
+	if reader.Stamp == r.Stamp && reader.Finished {
+		err = reader.Scan(0, reader.Length, func(p *transfer.Packet) error { return pace.WaitN(ctx, len(p.Data)) })
+	}
+	return reader.State, err
 }
 
 func (d *DataNode) delete(ctx context.Context, _ peer.ID, o DeleteOrder) (none struct{}, err error) {
@@ -139,10 +83,5 @@ func (d *DataNode) delete(ctx context.Context, _ peer.ID, o DeleteOrder) (none s
 		return none, fault.Fenced.Errorf("delete order %d was overtaken by %d", o.Serial, d.lastDelete.Serial)
 	}
 	d.lastDelete = DeleteOrder{Fence: o.Fence, Serial: o.Serial}
-	for _, r := range o.Replicas {
-		if err := d.store.remove(ctx, r); err != nil {
-			return none, err
-		}
-	}
-	return none, nil
+	return none, d.store.Remove(ctx, o.Replicas)
 }

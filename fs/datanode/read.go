@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"bigc/consensus/fault"
+	"bigc/consensus/peer"
+	"bigc/fs/blockstore"
 	"bigc/fs/namespace"
 	"bigc/fs/transfer"
 )
@@ -12,38 +14,67 @@ import (
 // readerPause is how long a reader may leave data untaken, as in HDFS.
 const readerPause = 8 * time.Minute
 
+// Visible asks how much of a replica may be read: what its pipeline has acknowledged,
+// or all of it if it has none. The replica's stamp may be newer than the one named.
+const Visible peer.Method[namespace.Replica, int64] = "datanode.visible"
+
+// Visible is the call of that name, on this node.
+func (d *DataNode) Visible(r namespace.Replica) (int64, error) {
+	reader, err := d.store.Read(r)
+	if err != nil {
+		return 0, err
+	}
+	defer reader.Close()
+	return reader.Visible, nil
+}
+
+// admitRead opens a replica for the holder of a token.
+func (d *DataNode) admitRead(h transfer.Header, offset, length int64) (*blockstore.Reader, error) {
+	if _, err := d.Key.Check(h.Token, transfer.OpRead, h.Block, h.Stamp, time.Now()); err != nil {
+		return nil, err
+	}
+	if offset < 0 || length < 0 || offset+length < 0 {
+		return nil, fault.Invalid.Errorf("cannot read %d bytes at %d", length, offset)
+	}
+	return d.open(replicaOf(h.Block, h.Stamp), offset+length)
+}
+
+// open returns a replica that has at least so many bytes.
+func (d *DataNode) open(r namespace.Replica, length int64) (*blockstore.Reader, error) {
+	reader, err := d.store.Read(r)
+	if err != nil {
+		return nil, d.doubt(r, err)
+	}
+	if reader.Length >= length {
+		return reader, nil
+	}
+	reader.Close()
+	if reader.Finished && reader.Stamp == r.Stamp {
+		return nil, d.doubt(r, fault.Corrupt.Errorf("the replica has %d bytes, not %d", reader.Length, length))
+	}
+	return nil, fault.Unavailable.Errorf("the replica has %d bytes, not %d: the block is being written, or was truncated", reader.Length, length)
+}
+
 func (d *DataNode) serveRead(conn *transfer.Conn) error {
 	var req transfer.ReadRequest
 	if err := conn.Receive(&req); err != nil {
 		return refuse(conn, err)
 	}
-	if _, err := d.key.Check(req.Token, transfer.OpRead, req.Block, req.Stamp, time.Now()); err != nil {
+	reader, err := d.admitRead(req.Header, req.Offset, req.Length)
+	if err != nil {
 		return refuse(conn, err)
 	}
-	if req.Offset < 0 || req.Length < 0 || req.Offset+req.Length < 0 {
-		return refuse(conn, fault.Invalid.Errorf("cannot read %d bytes at %d", req.Length, req.Offset))
-	}
-	r := replicaOf(req.Block, req.Stamp)
-	f, err := d.store.open(r)
-	if err == nil {
-		defer f.close()
-		if end := req.Offset + req.Length; end > f.length {
-			err = fault.Corrupt.Errorf("the replica has %d bytes, not %d", f.length, end)
-		}
-	}
-	if err != nil {
-		return refuse(conn, d.doubt(r, err))
-	}
 	// The protocol has no way to report a failure in mid-read but to hang up.
-	if err := send(conn, f, req); err != nil {
-		return d.doubt(r, err)
+	err = send(conn, reader, req)
+	if reader.Close(); err != nil {
+		return d.doubt(replicaOf(req.Block, req.Stamp), err)
 	}
 	conn.ReadWithin(transfer.IdleTimeout)
 	return conn.Receive(&transfer.ReadStatus{})
 }
 
-func send(conn *transfer.Conn, f *file, req transfer.ReadRequest) error {
-	resp := transfer.Response{Checksum: f.checksum, Start: req.Offset - req.Offset%f.checksum.Chunk}
+func send(conn *transfer.Conn, r *blockstore.Reader, req transfer.ReadRequest) error {
+	resp := transfer.Response{Checksum: r.Checksum, Start: r.Checksum.Floor(req.Offset)}
 	if req.Bare {
 		resp.Checksum.Type = transfer.NoChecksum
 	}
@@ -52,7 +83,7 @@ func send(conn *transfer.Conn, f *file, req transfer.ReadRequest) error {
 		return err
 	}
 	last := transfer.Packet{Offset: resp.Start, Last: true}
-	err := f.scan(resp.Start, req.Offset+req.Length, func(p *transfer.Packet) error {
+	err := r.Scan(resp.Start, req.Offset+req.Length, func(p *transfer.Packet) error {
 		if req.Bare {
 			p.Sums = p.Sums[:0]
 		}
@@ -66,10 +97,34 @@ func send(conn *transfer.Conn, f *file, req transfer.ReadRequest) error {
 	return conn.SendPacket(&last)
 }
 
+// serveDigest reads the data too, so that no checksum is given for bytes that are damaged.
+func (d *DataNode) serveDigest(conn *transfer.Conn) error {
+	var req transfer.DigestRequest
+	if err := conn.Receive(&req); err != nil {
+		return refuse(conn, err)
+	}
+	reader, err := d.admitRead(req.Header, 0, req.Length)
+	if err != nil {
+		return refuse(conn, err)
+	}
+	defer reader.Close()
+	c := reader.Checksum
+	add, sum := c.Digester(req.Composite)
+	err = reader.Scan(0, req.Length, func(p *transfer.Packet) error {
+		c.Trim(p, req.Length)
+		add(p)
+		return nil
+	})
+	if err != nil {
+		return refuse(conn, d.doubt(replicaOf(req.Block, req.Stamp), err))
+	}
+	return conn.Send(&transfer.Response{Digest: transfer.Digest{Checksum: c, Chunks: c.Ceil(reader.Length) / c.Chunk, Composite: req.Composite, Sum: sum()}})
+}
+
 // doubt tells the NameNode if err, which it returns, speaks against the replica.
 func (d *DataNode) doubt(r namespace.Replica, err error) error {
 	if errors.Is(err, fault.Corrupt) {
-		d.log.Warn("refused to serve a damaged replica", "block", r.Block, "error", err)
+		d.Log.Warn("found a damaged replica", "block", r.Block, "error", err)
 	}
 	if errors.Is(err, fault.Corrupt) || errors.Is(err, fault.NotFound) {
 		d.suspects.add(r.Block)

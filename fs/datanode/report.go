@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"bigc/consensus/peer"
+	"bigc/fs/blockstore"
 	"bigc/fs/namespace"
 )
 
@@ -26,6 +27,7 @@ const (
 type Status struct {
 	// Boot is different, and never 0, in each run of the process and after the loss of a disk.
 	Boot uint64
+	// Full says that no disk can take a replica.
 	Full bool
 }
 
@@ -46,10 +48,17 @@ const (
 	maxSuspects   = 10_000
 )
 
+// Usage is a node's space.
+type Usage = blockstore.Usage
+
+// Usage measures the disks.
+func (d *DataNode) Usage() Usage { return d.store.Usage() }
+
 func (d *DataNode) watch(ctx context.Context, _ peer.ID, known Status) (News, error) {
 	for end := time.Now().Add(WatchPeriod); ctx.Err() == nil; {
-		news := News{Status{Boot: d.boot, Full: d.store.checkRoom() != nil}, d.suspects.take(), d.Usage()}
+		news := News{Status: Status{Boot: d.boot + uint64(d.store.Failures()), Full: d.store.Full()}, Suspects: d.suspects.take()}
 		if news.Status != known || len(news.Suspects) > 0 || time.Now().After(end) {
+			news.Usage = d.Usage()
 			return news, nil
 		}
 		select {
@@ -62,7 +71,7 @@ func (d *DataNode) watch(ctx context.Context, _ peer.ID, known Status) (News, er
 }
 
 func (d *DataNode) inventory(_ context.Context, _ peer.ID, after namespace.BlockID) ([]namespace.Replica, error) {
-	return d.store.list(after, inventoryPage), nil
+	return d.store.List(after, inventoryPage), nil
 }
 
 // suspects waits for the next Watch. One that is lost is found by the next read.

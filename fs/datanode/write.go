@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"bigc/consensus/fault"
+	"bigc/fs/blockstore"
+	"bigc/fs/namespace"
 	"bigc/fs/transfer"
 )
 
@@ -17,16 +20,19 @@ type relay struct {
 	upstream   *transfer.Conn
 	downstream *transfer.Pipeline // nil on the last node
 	nodes      int                // in the pipeline, from this one on
-	draft      *draft
+	draft      *blockstore.Draft
+	checksum   transfer.Checksum
 	limit      int64
+	// release ends the claim on the block.
+	release func()
 	// stored carries each packet's outcome on this node to the acknowledger.
 	stored chan outcome
 }
 
 type outcome struct {
-	seq  int64
-	last bool
-	err  error
+	seq, end int64
+	last     bool
+	err      error
 }
 
 // maxUnacknowledged is above any known writer's window.
@@ -45,22 +51,28 @@ func (d *DataNode) serveWrite(ctx context.Context, conn *transfer.Conn) error {
 	defer cancel()
 	defer context.AfterFunc(ctx, conn.Close)()
 	replica := replicaOf(grant.Block, grant.Stamp)
-	claim, err := d.store.claim(ctx, replica.Block, replica.Stamp, cancel)
+	claim, err := d.store.Claim(ctx, replica, cancel)
 	if err != nil {
 		return refuse(conn, err)
 	}
-	defer claim.release()
-
-	r := relay{upstream: conn, nodes: len(req.Targets) + 1, limit: grant.Limit, stored: make(chan outcome, maxUnacknowledged)}
+	r := relay{upstream: conn, nodes: len(req.Targets) + 1, checksum: req.Checksum, limit: grant.Limit}
+	r.release = sync.OnceFunc(claim.Release)
+	defer r.release()
 	if req.Stage == transfer.StageCreate {
-		r.draft, err = d.store.create(replica, req.Checksum)
+		r.draft, err = claim.Create(req.Checksum)
 	} else {
-		r.draft, err = d.store.resume(req)
+		r.draft, err = claim.Reopen(namespace.Stamp(req.Stamp), req.Acked, req.Sent, req.Checksum)
 	}
 	if err != nil {
 		return refuse(conn, err)
 	}
-	defer r.draft.close()
+	defer r.draft.Close()
+	r.draft.Acknowledge(req.Acked)
+	if req.Stage == transfer.StageResumeClose {
+		if err := r.draft.Finish(req.Acked); err != nil {
+			return refuse(conn, err)
+		}
+	}
 	if len(req.Targets) > 0 {
 		if r.downstream, err = d.links.Write(ctx, req); err != nil {
 			if ctx.Err() != nil {
@@ -69,21 +81,24 @@ func (d *DataNode) serveWrite(ctx context.Context, conn *transfer.Conn) error {
 			return refuse(conn, err)
 		}
 	}
+	if req.Stage == transfer.StageResumeClose { // no packets follow
+		r.end()
+		return conn.Send(&transfer.Response{})
+	}
 	err = r.run(ctx)
 	if _, elsewhere := errors.AsType[*transfer.Break](err); err != nil && !elsewhere && !errors.Is(err, errWriterLeft) {
-		d.log.Warn("could not store a block", "block", replica.Block, "error", err)
+		d.Log.Warn("could not store a block", "block", replica.Block, "error", err)
 	}
 	return err
 }
 
 func (d *DataNode) admitWrite(req transfer.WriteRequest) (transfer.Grant, error) {
-	stamp := req.Stamp
-	if req.Stage == transfer.StageResume {
-		stamp = req.NewStamp
-	} else if req.Stage != transfer.StageCreate {
+	switch req.Stage {
+	case transfer.StageCreate, transfer.StageAppend, transfer.StageResumeAppend, transfer.StageResume, transfer.StageResumeClose:
+	default:
 		return transfer.Grant{}, fault.Unsupported.Errorf("pipeline stage %d is not supported", req.Stage)
 	}
-	grant, err := d.key.Check(req.Token, transfer.OpWrite, req.Block, stamp, time.Now())
+	grant, err := d.Key.Check(req.Token, transfer.OpWrite, req.Block, max(req.Stamp, req.NewStamp), time.Now())
 	return grant, cmp.Or(err, req.Checksum.Validate())
 }
 
@@ -97,6 +112,7 @@ func (r *relay) run(ctx context.Context) error {
 		r.hangUpDownstream()
 		return errWriterLeft
 	}
+	r.stored = make(chan outcome, maxUnacknowledged)
 	verdict := make(chan error, 1)
 	go func() { verdict <- r.acknowledge(ctx) }()
 	r.receive()
@@ -113,14 +129,14 @@ func (r *relay) receive() {
 	defer p.Release()
 	for r.upstream.ReceivePacket(p) == nil {
 		err := r.store(p)
-		if r.stored <- (outcome{p.Seq, p.Last, err}); err != nil || p.Last {
+		if r.stored <- (outcome{p.Seq, p.End(), p.Last, err}); err != nil || p.Last {
 			return
 		}
 	}
 }
 
 func (r *relay) store(p *transfer.Packet) error {
-	if err := r.draft.checksum.Verify(p); err != nil {
+	if err := r.checksum.Verify(p); err != nil {
 		return err
 	}
 	if p.End() > r.limit {
@@ -132,14 +148,14 @@ func (r *relay) store(p *transfer.Packet) error {
 			return err
 		}
 	}
-	err := r.draft.add(p)
+	err := r.draft.Add(p)
 	switch {
 	case err != nil:
 		return err
 	case p.Last:
-		return r.draft.finish(p.End())
+		return r.draft.Finish(p.End())
 	case p.Sync:
-		return r.draft.sync()
+		return r.draft.Sync()
 	}
 	return nil
 }
@@ -162,9 +178,10 @@ func (r *relay) acknowledge(ctx context.Context) (err error) {
 		if ctx.Err() != nil {
 			break // a node that is stopping must not blame the next for the cut
 		}
-		if o.err == nil && o.last && r.downstream != nil {
-			r.downstream.Finish()
-			r.downstream = nil // receive has ended
+		if o.err == nil && o.last {
+			r.end() // receive has ended
+		} else if o.err == nil {
+			r.draft.Acknowledge(o.end)
 		}
 		sent := r.upstream.Send(&transfer.Ack{Seq: o.seq, Replies: r.replies(o.err)})
 		if o.err != nil || o.last {
@@ -175,6 +192,14 @@ func (r *relay) acknowledge(ctx context.Context) (err error) {
 		}
 	}
 	return errWriterLeft
+}
+
+// end comes before the last answer, since the writer may append the moment it has that.
+func (r *relay) end() {
+	if r.release(); r.downstream != nil {
+		r.downstream.Finish()
+		r.downstream = nil
+	}
 }
 
 func (r *relay) replies(err error) []transfer.Status {

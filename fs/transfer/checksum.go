@@ -45,6 +45,12 @@ func (c Checksum) Validate() error {
 // Size returns how many bytes of checksums cover n bytes of data.
 func (c Checksum) Size(n int64) int64 { return (n + c.Chunk - 1) / c.Chunk * sumSize }
 
+// Floor rounds an offset down to a chunk border.
+func (c Checksum) Floor(offset int64) int64 { return offset &^ (c.Chunk - 1) }
+
+// Ceil rounds an offset up to a chunk border.
+func (c Checksum) Ceil(offset int64) int64 { return c.Floor(offset + c.Chunk - 1) }
+
 func (t ChecksumType) table() *crc32.Table {
 	if t == CRC32 {
 		return crc32.IEEETable
@@ -53,13 +59,28 @@ func (t ChecksumType) table() *crc32.Table {
 }
 
 // Sum fills in the checksums of p's data.
-func (c Checksum) Sum(p *Packet) {
-	table := c.Type.table()
-	p.Sums = p.Sums[:0]
-	for data := p.Data; len(data) > 0; {
-		n := min(len(data), int(c.Chunk))
-		p.Sums = binary.BigEndian.AppendUint32(p.Sums, crc32.Checksum(data[:n], table))
-		data = data[n:]
+func (c Checksum) Sum(p *Packet) { p.Sums = c.appendSums(p.Sums[:0], 0, c.Chunk, p.Data) }
+
+// Continue returns the checksums of the chunks that data touches when it is added to so
+// many bytes. crc is that of their last, partial chunk, or else 0.
+func (c Checksum) Continue(crc uint32, length int64, data []byte) []byte {
+	return c.appendSums(nil, crc, c.Chunk-length%c.Chunk, data)
+}
+
+func (c Checksum) appendSums(sums []byte, crc uint32, room int64, data []byte) []byte {
+	for table := c.Type.table(); len(data) > 0; crc, room = 0, c.Chunk {
+		n := min(len(data), int(room))
+		sums, data = binary.BigEndian.AppendUint32(sums, crc32.Update(crc, table, data[:n])), data[n:]
+	}
+	return sums
+}
+
+// Trim drops what a verified packet has beyond end, which is not before its start.
+func (c Checksum) Trim(p *Packet, end int64) {
+	if end < p.End() {
+		p.Data = p.Data[:end-p.Offset]
+		whole := c.Floor(end - p.Offset)
+		p.Sums = c.appendSums(p.Sums[:c.Size(whole)], 0, c.Chunk, p.Data[whole:])
 	}
 }
 

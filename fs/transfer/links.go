@@ -43,15 +43,15 @@ type link struct {
 	expiry *time.Timer
 }
 
-// request sends a request to the first of a chain of nodes, and reads its answer.
-func (l *Links) request(ctx context.Context, to peer.ID, nodes int, op Op, m Message) (*link, Response, error) {
+// request sends a request to a node, and reads its answer.
+func (l *Links) request(ctx context.Context, to peer.ID, patience time.Duration, op Op, m Message) (*link, Response, error) {
 	for {
 		c, reused, err := l.connect(ctx, to)
 		if err != nil {
 			return nil, Response{}, err
 		}
-		c.ReadWithin(Patience(nodes))
-		c.WriteWithin(Patience(nodes))
+		c.ReadWithin(patience)
+		c.WriteWithin(patience)
 		var resp Response
 		err = peer.Reach(c.socket, func() error {
 			if err := c.send([]byte{0, version, byte(op)}, m); err != nil {

@@ -71,14 +71,28 @@ const (
 
 // encode gives a ClientOperationHeaderProto.
 func (h *Header) encode() proto.Fields {
-	block := proto.Fields{}.String(1, Pool).Varint(2, h.Block).Varint(3, h.Stamp)
-	return proto.Fields{}.Bytes(1, proto.Fields{}.Bytes(1, block).Message(2, h.Token.Append)).String(2, clientName)
+	return proto.Fields{}.Bytes(1, h.encodeBase(0)).String(2, clientName)
+}
+
+// encodeBase gives a BaseHeaderProto, whose block has the given length.
+func (h *Header) encodeBase(length int64) proto.Fields {
+	return make(proto.Fields, 0, 160).
+		Message(1, func(f proto.Fields) proto.Fields {
+			return f.String(1, Pool).Varint(2, h.Block).Varint(3, h.Stamp).Int(4, length)
+		}).
+		Message(2, func(f proto.Fields) proto.Fields {
+			return f.Bytes(1, h.Token.Identifier).Bytes(2, h.Token.Password).String(3, TokenKind).String(4, "")
+		})
 }
 
 func (h *Header) decode(data []byte) error {
-	block := proto.Into{2: &h.Block, 3: &h.Stamp}
+	return proto.Into{1: h.base(new(int64)).Decode}.Decode(data)
+}
+
+func (h *Header) base(length *int64) proto.Into {
+	block := proto.Into{2: &h.Block, 3: &h.Stamp, 4: length}
 	token := proto.Into{1: &h.Token.Identifier, 2: &h.Token.Password}
-	return proto.Into{1: proto.Into{1: block.Decode, 2: token.Decode}.Decode}.Decode(data)
+	return proto.Into{1: block.Decode, 2: token.Decode}
 }
 
 // ReadRequest is an OpReadBlockProto.
@@ -116,7 +130,7 @@ const maxTargets = 64
 type WriteRequest struct {
 	Header
 	// Targets are the nodes that follow the receiver in the pipeline.
-	Targets  []Target
+	Targets  Targets
 	Stage    Stage
 	Checksum Checksum
 	// To append or resume, a replica must have between Acked and Sent bytes. It takes NewStamp.
@@ -125,26 +139,33 @@ type WriteRequest struct {
 }
 
 func (w *WriteRequest) encode() proto.Fields {
-	f := proto.Fields{}.Bytes(1, w.Header.encode())
-	for _, t := range w.Targets {
-		f = f.Bytes(2, t.encode())
-	}
-	return f.Varint(4, uint64(w.Stage)).Varint(5, uint64(len(w.Targets)+1)).
+	return w.Targets.encode(proto.Fields{}.Bytes(1, w.Header.encode())).Varint(4, uint64(w.Stage)).Varint(5, uint64(len(w.Targets)+1)).
 		Varint(6, uint64(w.Acked)).Varint(7, uint64(w.Sent)).Varint(8, w.NewStamp).Bytes(9, w.Checksum.encode())
 }
 
 func (w *WriteRequest) decode(data []byte) error {
-	target := func(data []byte) error {
-		if len(w.Targets) == maxTargets {
-			return fault.TooLarge.Errorf("a pipeline may have at most %d nodes", maxTargets)
-		}
-		w.Targets = append(w.Targets, Target{})
-		return w.Targets[len(w.Targets)-1].decode(data)
-	}
 	return proto.Into{
-		1: w.Header.decode, 2: target, 4: (*uint64)(&w.Stage),
+		1: w.Header.decode, 2: w.Targets.decodeOne, 4: (*uint64)(&w.Stage),
 		6: &w.Acked, 7: &w.Sent, 8: &w.NewStamp, 9: w.Checksum.decode,
 	}.Decode(data)
+}
+
+// Targets is field 2 of the requests that name other nodes.
+type Targets []Target
+
+func (all Targets) encode(f proto.Fields) proto.Fields {
+	for _, t := range all {
+		f = f.Bytes(2, t.encode())
+	}
+	return f
+}
+
+func (all *Targets) decodeOne(data []byte) error {
+	if len(*all) == maxTargets {
+		return fault.TooLarge.Errorf("a pipeline may have at most %d nodes", maxTargets)
+	}
+	*all = append(*all, Target{})
+	return (*all)[len(*all)-1].decode(data)
 }
 
 // Target is a DatanodeInfoProto. It is reached by its id alone, so a client
@@ -187,10 +208,15 @@ type Response struct {
 	// A read that succeeds tells its checksum and the offset of its first packet.
 	Checksum Checksum
 	Start    int64
+	// Digest answers a DigestRequest.
+	Digest Digest
 }
 
 func (r *Response) encode() proto.Fields {
 	f := proto.Fields{}.Varint(1, uint64(r.Status)).String(2, r.BadLink)
+	if len(r.Digest.Sum) > 0 {
+		f = f.Bytes(3, r.Digest.encode())
+	}
 	if r.Checksum.Chunk > 0 {
 		f = f.Bytes(4, proto.Fields{}.Bytes(1, r.Checksum.encode()).Varint(2, uint64(r.Start)))
 	}
@@ -201,7 +227,7 @@ func (r *Response) encode() proto.Fields {
 }
 
 func (r *Response) decode(data []byte) error {
-	return proto.Into{1: (*uint64)(&r.Status), 2: &r.BadLink, 4: proto.Into{1: r.Checksum.decode, 2: &r.Start}.Decode, 5: &r.Message}.Decode(data)
+	return proto.Into{1: (*uint64)(&r.Status), 2: &r.BadLink, 3: r.Digest.decode, 4: proto.Into{1: r.Checksum.decode, 2: &r.Start}.Decode, 5: &r.Message}.Decode(data)
 }
 
 // ReadStatus is a ClientReadStatusProto, which a reader may send at the end.

@@ -32,7 +32,7 @@ func (b *Break) Unwrap() error { return b.Err }
 func (l *Links) Write(ctx context.Context, req WriteRequest) (*Pipeline, error) {
 	p := &Pipeline{nodes: req.Targets, Patience: Patience(len(req.Targets))}
 	req.Targets = req.Targets[1:]
-	conn, resp, err := l.request(ctx, p.nodes[0].ID, len(p.nodes), OpWrite, &req)
+	conn, resp, err := l.request(ctx, p.nodes[0].ID, p.Patience, OpWrite, &req)
 	if err != nil {
 		return nil, p.blame(max(0, slices.IndexFunc(p.nodes, func(t Target) bool { return t.Link() == resp.BadLink })), err)
 	}

@@ -20,7 +20,7 @@ type Download struct {
 
 // Read starts a read.
 func (l *Links) Read(ctx context.Context, from peer.ID, req ReadRequest) (*Download, error) {
-	conn, resp, err := l.request(ctx, from, 1, OpRead, &req)
+	conn, resp, err := l.request(ctx, from, Patience(1), OpRead, &req)
 	if err != nil {
 		return nil, err
 	}

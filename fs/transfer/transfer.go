@@ -78,8 +78,10 @@ type Op byte
 
 // The operations that bigc serves.
 const (
-	OpWrite Op = 80
-	OpRead  Op = 81
+	OpWrite  Op = 80
+	OpRead   Op = 81
+	OpDigest Op = 85 // BLOCK_CHECKSUM
+	OpCopy   Op = 86 // TRANSFER_BLOCK
 )
 
 // Message is one of the protocol's length-delimited protobuf messages.

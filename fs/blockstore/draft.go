@@ -1,0 +1,373 @@
+package blockstore
+
+import (
+	"errors"
+	"os"
+
+	"bigc/consensus/fault"
+	"bigc/fs/namespace"
+	"bigc/fs/transfer"
+)
+
+// Draft is a replica being written, by the holder of its block's claim. Its first
+// packet goes to a pack if it is small, and a second moves it out to a file.
+type Draft struct {
+	store *Store
+	entry entry
+	// tail is shared with readers, under the store's lock.
+	tail *tail
+	// sent is the checksum that packets come with.
+	sent transfer.Checksum
+	// A hidden draft takes the place of the block's replica only when it is finished.
+	hidden bool
+
+	receipt receipt
+	file    *file
+	// vouched says that some of the bytes have been synced, and named that the
+	// file's present name has.
+	vouched, named bool
+	// flushed is the length at which writing back to disk was last started.
+	flushed int64
+}
+
+// flushEvery bounds what the sync at the end of a block has left to do, so that
+// the disk works while data arrives and a slow sync is not taken for a dead node.
+const flushEvery = 8 << 20
+
+// Create begins a replica for a pipeline.
+func (c *Claim) Create(sent transfer.Checksum) (*Draft, error) {
+	if old, ok := c.store.lookup(c.replica.Block); ok && (old.stage != empty || old.Stamp >= c.replica.Stamp) {
+		return nil, fault.Exists.Errorf("block %d already has a replica here", c.replica.Block)
+	}
+	d, err := c.Replace(sent)
+	if err != nil {
+		return nil, err
+	}
+	d.hidden = false
+	return d, d.become(d.entry)
+}
+
+// Replace begins a copy, which takes the place of any older replica once it is finished.
+func (c *Claim) Replace(sent transfer.Checksum) (*Draft, error) {
+	if err := c.checkCurrent(); err != nil {
+		return nil, err
+	}
+	disk, err := c.store.choose()
+	if err != nil {
+		return nil, err
+	}
+	e := entry{Replica: c.replica, disk: disk.number, stage: empty}
+	return &Draft{store: c.store, entry: e, tail: &tail{checksum: sent}, sent: sent, hidden: true}, nil
+}
+
+// Reopen goes on with a replica, finished or not, under the claim's stamp. The replica
+// must have the oldest stamp or a newer, and between least and most bytes.
+func (c *Claim) Reopen(oldest namespace.Stamp, least, most int64, sent transfer.Checksum) (*Draft, error) {
+	d, err := c.reopen(oldest, func(r State, on *disk) error {
+		switch {
+		case r.Stranded:
+			return fault.NotFound.Errorf("the replica of block %d was cut short, and awaits recovery", c.replica.Block)
+		case r.Length < least || r.Length > most:
+			return fault.Invalid.Errorf("the replica of block %d, with %d bytes, is not what the writer sent", c.replica.Block, r.Length)
+		}
+		return c.store.checkRoom(on)
+	})
+	if err == nil {
+		d.sent = sent
+	}
+	return d, err
+}
+
+// Settle cuts a replica to a length and finishes it, under the claim's stamp.
+func (c *Claim) Settle(oldest namespace.Stamp, length int64) error {
+	d, err := c.reopen(oldest, func(r State, _ *disk) error {
+		if length <= 0 || r.Length < length {
+			return fault.Invalid.Errorf("cannot cut the %d bytes of block %d to %d", r.Length, c.replica.Block, length)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	if err := d.file.cut(length); err != nil {
+		return d.strand(err)
+	}
+	d.publish()
+	return d.Finish(length)
+}
+
+// reopen syncs a replica and its new name before anything in it changes.
+func (c *Claim) reopen(oldest namespace.Stamp, admit func(State, *disk) error) (*Draft, error) {
+	s := c.store
+	if err := c.checkCurrent(); err != nil {
+		return nil, err
+	}
+	r, err := s.Read(namespace.Replica{Block: c.replica.Block, Stamp: oldest})
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	old, _ := s.lookup(c.replica.Block)
+	if err := admit(r.State, s.disks[old.disk]); err != nil {
+		return nil, err
+	}
+	d := &Draft{store: s, entry: old, tail: &tail{checksum: r.Checksum, visible: r.Visible}, vouched: r.Length > 0}
+	switch contents := r.contents.(type) {
+	case *packed:
+		err = d.moveOut(c.replica)
+	case *file:
+		err = d.adopt(c.replica, contents.mark)
+	default:
+		err = d.become(entry{Replica: c.replica, disk: old.disk, stage: empty})
+	}
+	if err != nil {
+		d.Close()
+		return nil, s.blame(old, err)
+	}
+	return d, nil
+}
+
+func (d *Draft) adopt(r namespace.Replica, end mark) error {
+	handle, err := openFile(d.store.path(d.entry), true)
+	if err != nil {
+		return err
+	}
+	d.file = &file{os: handle, checksum: d.tail.checksum, mark: end, synced: end}
+	if err := syncData(handle); err != nil {
+		return d.strand(err)
+	}
+	d.tail.mark, d.flushed = end, end.length
+	if err := d.become(entry{Replica: r, size: d.entry.size, disk: d.entry.disk, stage: writing}); err != nil {
+		return err
+	}
+	return d.syncName()
+}
+
+// moveOut gives the replica a file of its own, as r, with what its record holds.
+func (d *Draft) moveOut(r namespace.Replica) (err error) {
+	s, was := d.store, d.entry
+	next := entry{Replica: r, disk: was.disk, stage: writing}
+	if d.hidden || was.pack != 0 {
+		next.stage = copying
+	}
+	if d.file, err = createFile(s.path(next), d.tail.checksum); err != nil {
+		return err
+	}
+	if was.pack != 0 {
+		err = d.unpack(was)
+	}
+	if d.entry = next; err == nil && d.hidden {
+		return s.erase(was)
+	}
+	if err == nil {
+		d.publish()
+		err = d.become(entry{Replica: r, disk: was.disk, stage: writing})
+	}
+	if err != nil && d.entry == next {
+		d.file.close()
+		d.entry, d.file = was, nil
+		return errors.Join(err, removeFile(s.path(next)))
+	}
+	return err
+}
+
+func (d *Draft) unpack(e entry) error {
+	record, err := d.store.readPacked(e)
+	if err != nil {
+		return err
+	}
+	defer record.close()
+	err = scan(record, 0, int64(len(record.data)), func(p *transfer.Packet) error { return d.file.write(p.Sums, p.Data) })
+	if err == nil && d.vouched {
+		err = d.file.sync()
+	}
+	return err
+}
+
+// become enters the draft in the index as e. What else was there is erased, but only
+// after e is sure to outlast a crash if that was.
+func (d *Draft) become(e entry) error {
+	s, from, t := d.store, d.entry, d.tail
+	if e.stage == finished || e.stage == stranded {
+		t = nil
+	}
+	old, err := s.enter(e, from, t)
+	if err != nil {
+		return err
+	}
+	d.entry, d.hidden, d.named = e, false, false
+	if old.stage == empty || s.samePlace(old, from) || s.samePlace(old, e) {
+		return nil
+	}
+	if !d.vouched {
+		return s.erase(old)
+	}
+	if err := d.syncName(); err != nil {
+		return err
+	}
+	return errors.Join(s.erase(old), s.syncPlaces(old))
+}
+
+func (s *Store) samePlace(a, b entry) bool {
+	if a.loose() && b.loose() {
+		return s.path(a) == s.path(b)
+	}
+	return a.pack != 0 && a.disk == b.disk && a.pack == b.pack && a.slot == b.slot
+}
+
+// publish shows readers how far the file has come.
+func (d *Draft) publish() {
+	d.store.mu.Lock()
+	defer d.store.mu.Unlock()
+	d.tail.mark = d.file.mark
+	d.tail.visible = min(d.tail.visible, d.file.length)
+}
+
+// Length returns how many bytes the replica has.
+func (d *Draft) Length() int64 { return d.tail.length }
+
+// Acknowledge notes that the whole pipeline has so many bytes. Any goroutine may call it.
+func (d *Draft) Acknowledge(length int64) {
+	d.store.mu.Lock()
+	defer d.store.mu.Unlock()
+	d.tail.visible = max(d.tail.visible, min(length, d.tail.length))
+}
+
+// Add stores a verified packet. It may overlap what is there, as a writer resends
+// both unacknowledged packets and a chunk that it flushed half full.
+func (d *Draft) Add(p *transfer.Packet) error {
+	if p.End() <= d.Length() {
+		return nil
+	}
+	if p.Offset > d.Length() {
+		return fault.Invalid.Errorf("a packet at byte %d does not continue a replica of %d bytes", p.Offset, d.Length())
+	}
+	return d.store.blame(d.entry, d.add(p))
+}
+
+func (d *Draft) add(p *transfer.Packet) error {
+	if d.entry.stage == empty && len(p.Data) <= MaxSmall && d.sent == d.tail.checksum {
+		return d.pack(p)
+	}
+	if d.file == nil {
+		if err := d.moveOut(d.entry.Replica); err != nil {
+			return err
+		}
+	}
+	f, sums, data := d.file, p.Sums, p.Data[d.Length()-p.Offset:]
+	if p.Offset != f.length || p.Offset%f.checksum.Chunk != 0 || d.sent != f.checksum {
+		sums = f.checksum.Continue(f.crc, f.length, data)
+	}
+	if err := f.write(sums, data); err != nil {
+		return err
+	}
+	if d.publish(); f.length < d.flushed+flushEvery {
+		return nil
+	}
+	d.flushed = f.length
+	if err := d.store.checkRoom(d.store.disks[d.entry.disk]); err != nil {
+		return err
+	}
+	return d.strand(writeBack(f.os))
+}
+
+func (d *Draft) pack(p *transfer.Packet) error {
+	s := d.store
+	e, receipt, err := s.appendRecord(s.disks[d.entry.disk], d.entry.Replica, d.sent, p.Sums, p.Data)
+	if err != nil {
+		return err
+	}
+	e.stage = writing
+	s.mu.Lock()
+	d.tail.length = p.End()
+	s.mu.Unlock()
+	if d.receipt = receipt; d.hidden {
+		d.entry = e
+		return nil
+	}
+	return d.become(e)
+}
+
+// strand follows a write to disk that may have failed. The kernel reports a lost write
+// only once, so no later pipeline may resume the replica and sync it "again", and its
+// length is found anew from what the disk really has.
+func (d *Draft) strand(err error) error {
+	if err == nil || d.hidden {
+		return err
+	}
+	if d.file != nil {
+		dropCache(d.file.os)
+	}
+	e := d.entry
+	e.stage = stranded
+	return errors.Join(err, d.become(e))
+}
+
+// Sync puts what has been added so far on disk.
+func (d *Draft) Sync() error {
+	err := d.syncData()
+	if err == nil {
+		err = d.syncName()
+	}
+	return d.store.blame(d.entry, err)
+}
+
+func (d *Draft) syncData() error {
+	if d.entry.stage == empty {
+		return nil
+	}
+	if d.vouched = true; d.file != nil {
+		return d.strand(d.file.sync())
+	}
+	return d.strand(d.receipt.sync())
+}
+
+func (d *Draft) syncName() error {
+	if d.named || d.file == nil {
+		return nil
+	}
+	err := syncDir(d.store.folder(d.entry))
+	d.named = err == nil
+	return err
+}
+
+// Finish makes the replica durable and whole, in place of any other.
+func (d *Draft) Finish(length int64) error {
+	if d.Length() != length {
+		return fault.Invalid.Errorf("block %d ends at byte %d, but %d arrived", d.entry.Block, length, d.Length())
+	}
+	return d.store.blame(d.entry, d.finish())
+}
+
+func (d *Draft) finish() error {
+	if d.entry.stage == empty {
+		if err := d.moveOut(d.entry.Replica); err != nil {
+			return err
+		}
+	}
+	if err := d.syncData(); err != nil {
+		return err
+	}
+	e := d.entry
+	if e.stage = finished; d.file != nil {
+		e.size = d.file.size()
+	}
+	if err := d.become(e); err != nil {
+		return err
+	}
+	return d.syncName()
+}
+
+// Close ends the writing. A replica of a pipeline stays as it is, and a copy that
+// is not finished is thrown away.
+func (d *Draft) Close() {
+	if d.file != nil {
+		d.file.close()
+	}
+	if d.hidden {
+		if err := d.store.erase(d.entry); err != nil && !errors.Is(err, os.ErrNotExist) {
+			d.store.Log.Warn("could not remove an unfinished copy", "block", d.entry.Block, "error", err)
+		}
+	}
+}
