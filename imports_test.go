@@ -15,7 +15,7 @@ var layers = strings.Fields(`
 	tui
 	node/bench node/e2e node/e2e/apachezk node/e2e/apachehdfs node/cli node node/front node/api
 	sched/rm sched/nodemanager sched/keeper sched/joblog sched/frame sched/job sched/split sched/task sched/allocator
-	fs/webhdfs fs/hdfs fs/hadooprpc fs/fstest fs/client fs/namenode fs/datanode fs/transfer fs/proto fs/placement fs/namespace
+	fs/webhdfs fs/hdfs fs/hadooprpc fs/fstest fs/client fs/namenode fs/datanode fs/blockstore fs/transfer fs/proto fs/placement fs/namespace
 	consensus/zookeeper consensus/coordinator consensus/gossip consensus/group/grouptest consensus/group
 	consensus/znode consensus/sasl consensus/peer consensus/trust consensus/state/statetest consensus/state consensus/fault`)
 

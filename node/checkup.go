@@ -13,7 +13,7 @@ import (
 	"bigc/consensus/gossip"
 	"bigc/consensus/peer"
 	"bigc/consensus/trust"
-	"bigc/fs/datanode"
+	"bigc/fs/blockstore"
 	"bigc/node/api"
 )
 
@@ -32,12 +32,15 @@ func (n *Node) checkup(ctx context.Context) api.Checkup {
 	}
 	var files syscall.Rlimit
 	var diskErr, syncErr error
-	c.DiskFree, c.DiskTotal, diskErr = datanode.DiskSpace(n.Dir)
+	c.DiskFree, c.DiskTotal, diskErr = blockstore.DiskSpace(n.Dir)
 	c.SyncTime, syncErr = timeSync(n.Dir)
 	if err := errors.Join(diskErr, syncErr, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files)); err != nil {
 		c.Failure = err.Error()
 	}
 	c.FileLimit = files.Cur
+	for _, d := range n.disks().Disks {
+		c.Disks = append(c.Disks, api.Disk(d))
+	}
 	return c
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"net"
-	"path/filepath"
 
 	"bigc/consensus/peer"
 	"bigc/fs/client"
@@ -13,8 +12,6 @@ import (
 	"bigc/fs/namespace"
 	"bigc/fs/transfer"
 )
-
-const blocksDir = "blocks"
 
 func (n *Node) wireFiles() error {
 	names := namespace.New()
@@ -34,10 +31,18 @@ func (n *Node) wireFiles() error {
 		return n.ports[transfer.Port].Close()
 	}
 
-	d, err := datanode.Open(datanode.Config{Dir: filepath.Join(n.Dir, blocksDir), Transport: n.transport, Key: key, Log: slog.Default()})
+	d, err := datanode.Open(datanode.Config{
+		Dir: n.Dir, Disks: n.Disks, Cluster: n.creds.Pin.Cluster(), ScrubEvery: n.ScrubEvery,
+		Transport: n.transport, Key: key, Log: slog.Default(),
+	})
 	if err != nil {
 		return err
 	}
+	n.disks = d.Usage
+	n.spawn(func(ctx context.Context) error {
+		d.Run(ctx)
+		return nil
+	})
 	n.files.UseLocal(d.Dial)
 	n.spawn(func(ctx context.Context) error {
 		return peer.Accept(ctx, n.ports[transfer.Port], func(ctx context.Context, conn net.Conn) {

@@ -21,6 +21,7 @@ import (
 	"bigc/consensus/peer"
 	"bigc/consensus/state"
 	"bigc/consensus/trust"
+	"bigc/fs/blockstore"
 	"bigc/fs/client"
 	"bigc/node/api"
 	"bigc/node/front"
@@ -40,6 +41,9 @@ const handoverTimeout = 3 * time.Second
 // Config is how a node is started.
 type Config struct {
 	Dir string
+	// Disks take the node's blocks. None means those of the last start.
+	Disks      []string
+	ScrubEvery time.Duration
 	Place
 	// Join is the address of any member, and Token a join token. A node that is a
 	// member already needs neither.
@@ -73,6 +77,7 @@ type Node struct {
 	gate      *trust.Gate
 	front     *front.Server
 	files     *client.Client
+	disks     func() blockstore.Usage
 
 	founding bool
 	era      group.Era
@@ -92,7 +97,7 @@ func Run(ctx context.Context, cfg Config) error {
 }
 
 func runEra(ctx context.Context, cfg Config) error {
-	n := &Node{Config: cfg}
+	n := &Node{Config: cfg, disks: func() blockstore.Usage { return blockstore.Usage{} }}
 	var err error
 	if n.dir, err = openDataDir(cfg.Dir); err != nil {
 		return err
@@ -156,7 +161,7 @@ func (n *Node) wire(ctx context.Context, self coordinator.Member) error {
 	}
 	c.Groups = n.groups
 	n.front.ServeDoctor(n.checkup)
-	n.front.ServeMonitoring(n.Dir)
+	n.front.ServeMonitoring(n.Dir, n.disks)
 	n.spawn(c.Run)
 	n.spawn(n.settle)
 	n.spawn(func(ctx context.Context) error { return n.front.Serve(ctx, n.ports[api.Port]) })

@@ -130,7 +130,7 @@ func probe(dir string) error {
 }
 
 func broken(d *disk, cause error) error {
-	return fmt.Errorf("the disk at %s has failed (%w): repair or replace it, and restart the node", d.Path, cause)
+	return fmt.Errorf("the disk at %s has failed (%w)", d.Path, cause)
 }
 
 func (s *Store) checkLabels() {
@@ -171,5 +171,5 @@ func (s *Store) fail(d *disk, cause error) {
 	for _, e := range lost {
 		s.forget(e)
 	}
-	s.Log.Error("a disk is out of use, and its replicas will be copied from other nodes", "error", cause)
+	s.Log.Error("a disk is out of use, and its replicas will be copied from other nodes: see `bigc doctor`", "error", cause)
 }

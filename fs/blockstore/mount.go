@@ -46,10 +46,7 @@ const (
 	maxDisks  = 256
 )
 
-func missing(d *disk) error {
-	return fmt.Errorf("the disk at %s is missing: mount it and restart the node; to put an empty one in its place, first run `touch %s`",
-		d.Path, filepath.Join(d.Path, adoptFile))
-}
+func missing(d *disk) error { return fmt.Errorf("the disk at %s is missing, or not mounted", d.Path) }
 
 // mount settles which disks the node has, and loads them.
 func (s *Store) mount() error {

@@ -14,7 +14,7 @@ type DiskUsage struct {
 	Capacity, Free, Used int64
 	// Retired disks take no new replicas.
 	Retired bool
-	// Failure says why the disk is out of use, and what to do. It is empty if it works.
+	// Failure says why the disk is out of use. It is empty if it works.
 	Failure string
 }
 

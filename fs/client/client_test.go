@@ -104,7 +104,7 @@ func (r rig) blocks(path string) []namespace.Block {
 
 // replicas returns the files of node i's replicas, finished or not.
 func (r rig) replicas(i int) []string {
-	files, _ := filepath.Glob(r.Dir(i) + "/*/*")
+	files, _ := filepath.Glob(r.Dir(i) + "/??/*")
 	return files
 }
 

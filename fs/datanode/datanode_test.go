@@ -1,15 +1,8 @@
 package datanode
 
 import (
-	"bytes"
 	"errors"
-	"io"
-	"io/fs"
 	"log/slog"
-	"math/rand/v2"
-	"os"
-	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -33,7 +26,7 @@ const self peer.ID = 1
 func start(t *testing.T) *rig {
 	node := grouptest.New(t, 1).Nodes[0]
 	r := &rig{T: t, config: Config{Dir: node.Dir, Transport: node.Transport, Key: transfer.Key{9}, Log: slog.New(slog.DiscardHandler)}}
-	r.config.Space = func(string) (uint64, uint64, error) { return 1, 1, nil }
+	r.config.Space = func(string) (uint64, uint64, error) { return 1 << 30, 1 << 30, nil }
 	r.restart()
 	return r
 }
@@ -106,7 +99,7 @@ func (r *rig) expect(block, stamp uint64, want string) {
 func TestBadWritesAreRefused(t *testing.T) {
 	r := start(t)
 	unsigned, appending, unchecked := r.request(1, 1), r.request(1, 1), r.request(1, 1)
-	unsigned.Token, appending.Stage, unchecked.Checksum.Type = transfer.Token{}, 0, transfer.NoChecksum
+	unsigned.Token, appending.Stage, unchecked.Checksum.Type = transfer.Token{}, 7, transfer.NoChecksum
 	r.want(fault.Denied, r.write(unsigned))
 	r.want(fault.Unsupported, r.write(appending))
 	r.want(fault.Unsupported, r.write(unchecked))
@@ -140,7 +133,7 @@ func TestResume(t *testing.T) {
 	r.must(r.write(resume(2), packet(4, "")))
 	r.expect(2, 2, "data")
 
-	r.must(r.write(r.request(3, 1), packet(0, "da")))
+	r.must(r.write(r.request(3, 1), packet(0, "d"), packet(0, "da")))
 	r.restart()
 	r.want(fault.Unavailable, r.write(resume(3))) // its bytes were never synced
 }
@@ -165,105 +158,4 @@ func TestDeletesAreFencedAndStamped(t *testing.T) {
 	if got, err := r.read(1, 5, 4); err == nil {
 		t.Fatalf("read %q after the delete", got)
 	}
-}
-
-func TestLeftoversOfACrash(t *testing.T) {
-	r := start(t)
-	r.must(r.write(r.request(1, 5), packet(0, "data"), packet(4, "")))
-	folder := filepath.Join(r.config.Dir, "01")
-	for _, name := range []string{"1_5.writing", "1_4", "1_10.copying", "1_6.unknown", "2_2"} {
-		r.must(os.WriteFile(filepath.Join(folder, name), nil, 0o600))
-	}
-	r.restart()
-	r.expect(1, 5, "data")
-	if left, _ := fs.Glob(os.DirFS(folder), "*"); !slices.Equal(left, []string{"1_5", "1_6.unknown", "2_2"}) {
-		t.Fatalf("the folder holds %v, want the replica and the files that are not the store's", left)
-	}
-}
-
-func contents(f *file, start int64) ([]byte, error) {
-	var data []byte
-	err := f.scan(start, f.length, func(p *transfer.Packet) error {
-		data = append(data, p.Data...)
-		return nil
-	})
-	return data, err
-}
-
-func reopen(path string) (*file, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	return adoptFile(f)
-}
-
-func TestRandomPacketsMakeTheSameFile(t *testing.T) {
-	path, data := filepath.Join(t.TempDir(), "replica"), make([]byte, 3*segmentSize)
-	for seed := range uint64(30) {
-		r := rand.New(rand.NewPCG(seed, 0))
-		_, _ = io.ReadFull(rand.NewChaCha8([32]byte{byte(seed)}), data)
-		c := transfer.Checksum{Type: transfer.ChecksumType(1 + r.IntN(2)), Chunk: 64 << r.IntN(11)}
-		size := []int64{segmentSize, 2*segmentSize + 1, 1 + r.Int64N(3*segmentSize)}[seed%3]
-		f, err := createFile(path, c)
-		for err == nil && f.length < size {
-			start := max(0, f.length/c.Chunk-r.Int64N(2)) * c.Chunk
-			p := &transfer.Packet{Offset: start, Data: data[start:min(size, start+r.Int64N(2*segmentSize))]}
-			c.Sum(p)
-			err = f.write(p)
-		}
-		if err != nil {
-			t.Fatalf("seed %d: %v", seed, err)
-		}
-		f.close()
-		if f, err = reopen(path); err != nil {
-			t.Fatalf("seed %d: %v", seed, err)
-		}
-		start := r.Int64N(size) / c.Chunk * c.Chunk
-		if got, err := contents(f, start); err != nil || !bytes.Equal(got, data[start:size]) {
-			t.Fatalf("seed %d: read %d bytes from %d of %d: %v", seed, len(got), start, size, err)
-		}
-		f.close()
-	}
-}
-
-func FuzzReplicaFile(f *testing.F) {
-	path := filepath.Join(f.TempDir(), "replica")
-	c, p := transfer.Checksum{Type: transfer.CRC32C, Chunk: 64 << 10}, packet(0, "data")
-	seed, err := createFile(path, c)
-	if err != nil || seed.write(p) != nil {
-		f.Fatal("cannot write the seed", err)
-	}
-	seed.close()
-	stored, _ := os.ReadFile(path)
-	f.Add(stored)
-	f.Fuzz(func(t *testing.T, stored []byte) {
-		if err := os.WriteFile(path, stored, 0o600); err != nil {
-			t.Fatal(err)
-		}
-		file, err := reopen(path)
-		if err == nil {
-			defer file.close()
-			_, err = contents(file, 0)
-		}
-		if err != nil && !errors.Is(err, fault.Corrupt) {
-			t.Fatalf("damage is reported as %v", err)
-		}
-	})
-}
-
-func TestAReplicaThatFailedToSyncIsNotResumed(t *testing.T) {
-	r := start(t)
-	s, err := openStore(t.TempDir(), r.config.Space)
-	r.must(err)
-	d, err := s.create(replicaOf(1, 1), transfer.DefaultChecksum)
-	r.must(err)
-	r.must(d.add(packet(0, "text")))
-	if d.close(); d.finish(4) == nil {
-		t.Fatal("a closed file was synced")
-	}
-	req := r.request(1, 1)
-	req.NewStamp, req.Acked, req.Sent = 2, 4, 4
-	_, err = s.resume(req)
-	r.want(fault.NotFound, err)
 }

@@ -87,10 +87,15 @@ func (h *hadoop) run(verb, checksum string, op transfer.Op, nodes []string, midw
 
 func (h *hadoop) expectReplica(node int, stamp uint64) {
 	h.Helper()
-	f, err := h.nodes[node].store.open(replicaOf(1, stamp))
+	r, err := h.nodes[node].store.Read(replicaOf(1, stamp))
 	h.must(err)
-	defer f.close()
-	if got, err := contents(f, 0); err != nil || !bytes.Equal(got, h.data) {
+	defer r.Close()
+	var got []byte
+	err = r.Scan(0, r.Length, func(p *transfer.Packet) error {
+		got = append(got, p.Data...)
+		return nil
+	})
+	if err != nil || !r.Finished || !bytes.Equal(got, h.data) {
 		h.Fatalf("node %d holds %d bytes that are not the %d written: %v", node, len(got), len(h.data), err)
 	}
 }

@@ -70,9 +70,10 @@ func (c *Cluster) log(i int) *slog.Logger { return slog.With("at", i) }
 func (c *Cluster) Dir(i int) string { return filepath.Join(c.Nodes[i].Dir, "blocks") }
 
 type dataNode struct {
-	life   context.Context
-	kill   context.CancelFunc
-	frozen atomic.Bool
+	life    context.Context
+	kill    context.CancelFunc
+	frozen  atomic.Bool
+	running sync.WaitGroup
 }
 
 // Restart replaces node i's DataNode with one that knows only what is on disk.
@@ -80,6 +81,7 @@ func (c *Cluster) Restart(i int) {
 	c.t.Helper()
 	if c.dataNodes[i] != nil {
 		c.Kill(i)
+		c.dataNodes[i].running.Wait()
 		defer c.cutCalls(i)
 	}
 	space := func(string) (free, total uint64, err error) {
@@ -88,13 +90,15 @@ func (c *Cluster) Restart(i int) {
 		}
 		return 1 << 39, 1 << 40, nil
 	}
-	role, err := datanode.Open(datanode.Config{Dir: c.Dir(i), Transport: c.Nodes[i].Transport, Key: Key, Log: c.log(i), Space: space})
+	role, err := datanode.Open(datanode.Config{Dir: c.Nodes[i].Dir, Transport: c.Nodes[i].Transport, Key: Key, Log: c.log(i), Space: space})
 	if err != nil {
 		c.t.Fatal(err)
 	}
 	d := &dataNode{}
 	d.life, d.kill = context.WithCancel(c.t.Context())
 	c.dataNodes[i] = d
+	d.running.Go(func() { role.Run(d.life) })
+	c.t.Cleanup(d.running.Wait)
 	c.Nodes[i].Transport.Handle(transfer.Service, func(_ context.Context, _ peer.ID, conn net.Conn) {
 		if d.life.Err() == nil {
 			role.Serve(d.life, freezable{conn, d})

@@ -80,9 +80,7 @@ func (h *Header) encodeBase(length int64) proto.Fields {
 		Message(1, func(f proto.Fields) proto.Fields {
 			return f.String(1, Pool).Varint(2, h.Block).Varint(3, h.Stamp).Int(4, length)
 		}).
-		Message(2, func(f proto.Fields) proto.Fields {
-			return f.Bytes(1, h.Token.Identifier).Bytes(2, h.Token.Password).String(3, TokenKind).String(4, "")
-		})
+		Message(2, h.Token.Append)
 }
 
 func (h *Header) decode(data []byte) error {

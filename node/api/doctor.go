@@ -23,10 +23,22 @@ type Checkup struct {
 	SyncTime    time.Duration `json:"sync_ns"`
 	FileLimit   uint64        `json:"file_limit"`
 	CertExpires time.Time     `json:"certificate_expires"`
+	Disks       []Disk        `json:"disks"`
 	// Settings are the flags that should be the same on every node.
 	Settings string `json:"settings"`
 	// Unreachable lists the ports, of nodes that are up, that this one cannot connect to.
 	Unreachable []string `json:"unreachable"`
 	// Failure is why the node gave no account, or only part of one.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Disk is a directory that holds blocks. Free leaves out the reserve.
+type Disk struct {
+	Path     string `json:"path"`
+	Capacity int64  `json:"capacity"`
+	Free     int64  `json:"free"`
+	Used     int64  `json:"used"`
+	Retired  bool   `json:"retired,omitempty"`
+	// Failure says why the disk is out of use.
 	Failure string `json:"failure,omitempty"`
 }

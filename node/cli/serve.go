@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,18 +22,20 @@ import (
 
 // Serve runs a node.
 type Serve struct {
-	Dir       string        `env:"BIGC_DIR" required:"" type:"path" placeholder:"DIR" help:"Where the node keeps its data."`
-	Join      string        `env:"BIGC_JOIN" placeholder:"HOST" help:"Join the cluster of this member."`
-	Token     string        `env:"BIGC_TOKEN" placeholder:"TOKEN" help:"A join token. The variable keeps it out of the process list."`
-	Resume    bool          `env:"BIGC_RESUME" help:"Refuse an empty directory instead of founding a cluster in it."`
-	Prepare   bool          `env:"BIGC_PREPARE" help:"Only found or join, print the address for commands on this host, and exit."`
-	Bind      netip.Addr    `env:"BIGC_BIND" placeholder:"IP" help:"Listen on this address, not on all."`
-	Advertise netip.Addr    `env:"BIGC_ADVERTISE" placeholder:"IP" help:"The address that others reach this node by. Default: --bind, or the host's private address."`
-	Rack      string        `env:"BIGC_RACK" placeholder:"NAME" help:"The rack or zone that this host shares its fate with."`
-	Gateway   bool          `env:"BIGC_GATEWAY" help:"Be only a front door: store nothing, run nothing, never vote."`
-	Trust     networks      `env:"BIGC_TRUST" placeholder:"CIDR" help:"Believe hosts in these networks about their user's name."`
-	Proxy     []string      `env:"BIGC_PROXY" placeholder:"ACCOUNT=USER" help:"Let a service account act for a user."`
-	LostAfter time.Duration `env:"BIGC_LOST_AFTER" default:"1m" help:"How long a node may be down before its blocks, tasks and vote go to others."`
+	Dir        string        `env:"BIGC_DIR" required:"" type:"path" placeholder:"DIR" help:"Where the node keeps its data."`
+	Disk       []string      `env:"BIGC_DISK" placeholder:"DIR" help:"Keep blocks in this directory. Repeat it for each disk. Default: blocks under --dir."`
+	Join       string        `env:"BIGC_JOIN" placeholder:"HOST" help:"Join the cluster of this member."`
+	Token      string        `env:"BIGC_TOKEN" placeholder:"TOKEN" help:"A join token. The variable keeps it out of the process list."`
+	Resume     bool          `env:"BIGC_RESUME" help:"Refuse an empty directory instead of founding a cluster in it."`
+	Prepare    bool          `env:"BIGC_PREPARE" help:"Only found or join, print the address for commands on this host, and exit."`
+	Bind       netip.Addr    `env:"BIGC_BIND" placeholder:"IP" help:"Listen on this address, not on all."`
+	Advertise  netip.Addr    `env:"BIGC_ADVERTISE" placeholder:"IP" help:"The address that others reach this node by. Default: --bind, or the host's private address."`
+	Rack       string        `env:"BIGC_RACK" placeholder:"NAME" help:"The rack or zone that this host shares its fate with."`
+	Gateway    bool          `env:"BIGC_GATEWAY" help:"Be only a front door: store nothing, run nothing, never vote."`
+	Trust      networks      `env:"BIGC_TRUST" placeholder:"CIDR" help:"Believe hosts in these networks about their user's name."`
+	Proxy      []string      `env:"BIGC_PROXY" placeholder:"ACCOUNT=USER" help:"Let a service account act for a user."`
+	LostAfter  time.Duration `env:"BIGC_LOST_AFTER" default:"1m" help:"How long a node may be down before its blocks, tasks and vote go to others."`
+	ScrubEvery time.Duration `env:"BIGC_SCRUB_EVERY" default:"336h" help:"How often every replica is read through, to find damage."`
 	nodeFlags
 
 	SharedAccount bool `env:"BIGC_SHARED_ACCOUNT" help:"If the node is not root, run every user's tasks as the node's own user. Every submitter then acts as that user, a superuser of the cluster. Names that are only claimed under --trust are still refused."`
@@ -62,7 +65,8 @@ func (n networks) parse() (all []netip.Prefix, _ error) {
 // Help is shown by --help.
 func (*Serve) Help() string {
 	return `Without --join, an empty directory founds a cluster and a used one resumes. The
-directory remembers --bind, --advertise, --port-offset, --rack and --gateway.
+directory remembers --disk, --bind, --advertise, --port-offset, --rack and
+--gateway.
 
 Examples:
     bigc serve --dir /var/lib/bigc --rack a
@@ -83,11 +87,15 @@ func (c *Serve) Run(ctx context.Context, globals Globals) error {
 		}
 		policy.Proxies[account] = append(policy.Proxies[account], user)
 	}
-	if c.LostAfter < time.Second {
-		return fault.Invalid.Errorf("--lost-after must be at least 1s")
+	if c.LostAfter < time.Second || c.ScrubEvery < time.Second {
+		return fault.Invalid.Errorf("--lost-after and --scrub-every must be at least 1s")
+	}
+	if slices.Contains(c.Disk, "") || c.Gateway && len(c.Disk) > 0 {
+		return fault.Invalid.Errorf("--disk needs a directory, and a node that is not a --gateway")
 	}
 	cfg := node.Config{
-		Dir: c.Dir, Join: c.Join, Token: c.Token, Resume: c.Resume, Policy: policy, LostAfter: c.LostAfter, SharedAccount: c.SharedAccount,
+		Dir: c.Dir, Disks: c.Disk, ScrubEvery: c.ScrubEvery,
+		Join: c.Join, Token: c.Token, Resume: c.Resume, Policy: policy, LostAfter: c.LostAfter, SharedAccount: c.SharedAccount,
 		Place: node.Place{Bind: c.Bind, Advertise: c.Advertise, PortOffset: globals.PortOffset, Rack: c.Rack, Gateway: c.Gateway},
 	}
 	if c.Prepare {

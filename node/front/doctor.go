@@ -31,6 +31,8 @@ const (
 	expiryWarning = 90 * 24 * time.Hour
 )
 
+const diskFix = "mount or repair it, and restart the node; to put an empty disk in its place, first create a file named `adopt` on that"
+
 // ServeDoctor answers `bigc doctor`, given how this node examines itself.
 func (s *Server) ServeDoctor(checkup func(context.Context) api.Checkup) {
 	t := s.coordinator.Transport
@@ -111,6 +113,13 @@ func (r *report) examine(c api.Checkup, asker string, now time.Time) {
 	}
 	if c.DiskFree < enoughDisk && float64(c.DiskFree) < minDiskShare*float64(c.DiskTotal) {
 		r.add("disk-low", "delete files, or join more nodes", "%s has only %s of %s free", c.Addr, humanize.IBytes(c.DiskFree), humanize.IBytes(c.DiskTotal))
+	}
+	for _, d := range c.Disks {
+		if d.Failure != "" {
+			r.add("disk-failed", diskFix, "%s: %s", c.Addr, d.Failure)
+		} else if d.Free == 0 && !d.Retired {
+			r.add("disk-full", "delete files, or add a disk or a node", "the disk at %s on %s is full, and takes no more blocks", d.Path, c.Addr)
+		}
 	}
 	if c.SyncTime > slowSync {
 		r.add("disk-slow", "look for a failing disk, or other heavy use of it", "a sync took %s on %s, and every write waits for syncs", c.SyncTime.Round(time.Millisecond), c.Addr)

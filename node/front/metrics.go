@@ -11,12 +11,12 @@ import (
 
 	"bigc/consensus/fault"
 	"bigc/consensus/trust"
-	"bigc/fs/datanode"
+	"bigc/fs/blockstore"
 )
 
 // ServeMonitoring adds /healthz and /readyz, which any host may ask and which say
 // nothing more than yes or no, and /metrics. dir is on the node's disk.
-func (s *Server) ServeMonitoring(dir string) {
+func (s *Server) ServeMonitoring(dir string, disks func() blockstore.Usage) {
 	s.HandleOpen("GET /healthz", func(w http.ResponseWriter, _ *http.Request) error {
 		_, err := fmt.Fprintln(w, "ok")
 		return err
@@ -34,7 +34,7 @@ func (s *Server) ServeMonitoring(dir string) {
 	})
 	s.HandleStream("GET /metrics", func(w http.ResponseWriter, r *http.Request, _ trust.Caller) error {
 		registry := prometheus.NewRegistry()
-		registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), s.measure(r.Context(), dir))
+		registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), s.measure(r.Context(), dir, disks))
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 		return nil
 	})
@@ -51,7 +51,7 @@ func (r readings) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func (s *Server) measure(ctx context.Context, dir string) (all readings) {
+func (s *Server) measure(ctx context.Context, dir string, disks func() blockstore.Usage) (all readings) {
 	var labels prometheus.Labels
 	read := func(kind prometheus.ValueType, name, help string, value float64) {
 		all = append(all, prometheus.MustNewConstMetric(prometheus.NewDesc("bigc_"+name, help, nil, labels), kind, value))
@@ -60,10 +60,17 @@ func (s *Server) measure(ctx context.Context, dir string) (all readings) {
 	c := s.coordinator
 
 	read(gauge, "certificate_expiry_timestamp_seconds", "When this node's certificate ends.", float64(c.Credentials.Certificate().NotAfter.Unix()))
-	if free, total, err := datanode.DiskSpace(dir); err == nil {
+	if free, total, err := blockstore.DiskSpace(dir); err == nil {
 		read(gauge, "disk_free_bytes", "Free space on the data directory's disk.", float64(free))
 		read(gauge, "disk_size_bytes", "Size of the data directory's disk.", float64(total))
 	}
+	for _, d := range disks().Disks {
+		labels = prometheus.Labels{"disk": d.Path}
+		read(gauge, "block_disk_failed", "Whether a disk for blocks has failed or is missing.", one(d.Failure != ""))
+		read(gauge, "block_disk_free_bytes", "Space that blocks may still take on a disk.", float64(d.Free))
+		read(gauge, "block_disk_used_bytes", "Space that replicas take on a disk.", float64(d.Used))
+	}
+	labels = nil
 	var nodes, up, lost, voters, votersUp float64
 	for _, n := range c.Transport.Book().Nodes() {
 		nodes, up, lost = nodes+1, up+one(n.Alive), lost+one(n.Lost)
