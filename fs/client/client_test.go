@@ -249,6 +249,7 @@ func TestCloseWaitsForANodeThatIsJoining(t *testing.T) {
 	_, err = w.Write(noise(mib))
 	r.must(err)
 	r.Update(1, func(n *peer.Node) { n.Gateway = false }) // registered, and not yet heard by gossip
+	r.awaitReplicas(1)
 	closed := make(chan error, 1)
 	go func() { closed <- w.Close() }()
 	var id namespace.BlockID

@@ -23,6 +23,9 @@ import (
 	"bigc/fs/namespace"
 )
 
+// unpacked is the size of a block that has a file to itself.
+const unpacked = 132 << 10
+
 func (r rig) down(i int)   { r.Update(i, func(n *peer.Node) { n.Alive = false }) }
 func (r rig) lose(i int)   { r.Update(i, func(n *peer.Node) { n.Alive, n.Lost = false, true }) }
 func (r rig) revive(i int) { r.Update(i, func(n *peer.Node) { n.Alive, n.Lost = true, false }) }
@@ -49,7 +52,7 @@ func TestADamagedReplicaIsReplaced(t *testing.T) {
 
 func TestTheLastReplicaIsKeptThoughCorrupt(t *testing.T) {
 	r := start(t, 1, 0)
-	r.put("/f", noise(1000), client.CreateOptions{})
+	r.put("/f", noise(unpacked), client.CreateOptions{})
 	file := r.replicas(0)[0]
 	r.flipBit(file)
 	grouptest.Eventually(t, "reading says that the file is corrupt", func() bool {
@@ -62,15 +65,15 @@ func TestTheLastReplicaIsKeptThoughCorrupt(t *testing.T) {
 	r.flipBit(file)
 	r.Update(0, func(n *peer.Node) { n.Rack = "any change brings a second look" })
 	r.awaitListed("/f", 1)
-	r.expect("/f", noise(1000))
+	r.expect("/f", noise(unpacked))
 }
 
 func TestFilesCatchUpAndFollowLosses(t *testing.T) {
 	r := start(t, 4, 0)
 	r.down(2)
 	r.down(3)
-	data := noise(40 << 10)
-	r.put("/f", data, client.CreateOptions{BlockSize: 4096})
+	data := noise(10 * unpacked)
+	r.put("/f", data, client.CreateOptions{BlockSize: unpacked})
 	r.revive(2)
 	r.awaitListed("/f", 1, 2, 3)
 	r.revive(3)
@@ -90,8 +93,8 @@ func TestFilesCatchUpAndFollowLosses(t *testing.T) {
 
 func TestSurplusGoesOnlyAfterTheRestIsVerified(t *testing.T) {
 	r := start(t, 2, 0)
-	data := noise(80 << 10)
-	r.put("/f", data, client.CreateOptions{BlockSize: 4096, Replication: 1})
+	data := noise(20 * unpacked)
+	r.put("/f", data, client.CreateOptions{BlockSize: unpacked, Replication: 1})
 	// Node 1 turns up with a copy of each block, and node 0's have rotted unseen.
 	for _, file := range r.replicas(0) {
 		r.must(os.WriteFile(r.Dir(1)+file[len(r.Dir(0)):], r.load(file), 0o600))
@@ -105,10 +108,10 @@ func TestSurplusGoesOnlyAfterTheRestIsVerified(t *testing.T) {
 
 func TestASurplusReplicaThatBecameTheLastIsKept(t *testing.T) {
 	r := start(t, 2, 0)
-	data := noise(1000)
+	data := noise(unpacked)
 	r.put("/f", data, client.CreateOptions{})
 	r.down(1)
-	trim := namespace.Trim{Replica: r.blocks("/f")[0].Replica(), Keep: []peer.ID{1}, Drop: []peer.ID{2}, Length: 1000}
+	trim := namespace.Trim{Replica: r.blocks("/f")[0].Replica(), Keep: []peer.ID{1}, Drop: []peer.ID{2}, Length: unpacked}
 	applied := make(chan error, 1)
 	r.must(r.Groups[0].Submit(t.Context(), state.Encode(namespace.Command{Mend: &namespace.Mend{Trim: []namespace.Trim{trim}}}), func(_ any, err error) { applied <- err }))
 	r.must(<-applied)
@@ -120,7 +123,7 @@ func TestASurplusReplicaThatBecameTheLastIsKept(t *testing.T) {
 
 func TestAStaleReplicaIsKeptWhileItsBlockIsMissing(t *testing.T) {
 	r := start(t, 2, 0)
-	r.put("/other", noise(10), client.CreateOptions{})
+	r.put("/other", noise(unpacked), client.CreateOptions{})
 	other := r.replicas(1)[0]
 	r.must(r.write("/f", noise(12*mib), client.CreateOptions{}, func() {
 		r.Kill(1)
@@ -130,7 +133,7 @@ func TestAStaleReplicaIsKeptWhileItsBlockIsMissing(t *testing.T) {
 	r.lose(0)
 	r.Update(1, func(n *peer.Node) { n.Alive, n.Gateway = true, false })
 	grouptest.Eventually(t, "the node has been swept", func() bool { return r.load(other) == nil })
-	r.must(r.write("/later", noise(10), client.CreateOptions{Replication: 1}, func() { r.Restart(1) }))
+	r.must(r.write("/later", noise(unpacked), client.CreateOptions{Replication: 1}, func() { r.Restart(1) }))
 	r.must(r.fs.Delete(t.Context(), "/later"))
 	grouptest.Eventually(t, "it has been swept again", func() bool {
 		return !slices.ContainsFunc(r.replicas(1), func(f string) bool { return filepath.Ext(f) == "" })
@@ -142,12 +145,12 @@ func TestAStaleReplicaIsKeptWhileItsBlockIsMissing(t *testing.T) {
 
 func TestAuditAfterARestart(t *testing.T) {
 	r := start(t, 3, 0)
-	r.put("/gone", noise(10), client.CreateOptions{})
+	r.put("/gone", noise(unpacked), client.CreateOptions{})
 	orphan := r.replicas(1)[0]
 	content := r.load(orphan)
 	r.must(r.fs.Delete(t.Context(), "/gone"))
 	r.awaitReplicas(0, 0, 0)
-	r.put("/f", noise(10), client.CreateOptions{})
+	r.put("/f", noise(unpacked), client.CreateOptions{})
 	wanted, foreign := r.replicas(1)[0], fmt.Sprintf("%s/00/%d_1", r.Dir(1), 251<<48)
 
 	r.must(errors.Join(os.Remove(wanted), os.WriteFile(orphan, content, 0o600), os.WriteFile(foreign, content, 0o600)))
@@ -160,7 +163,7 @@ func TestAuditAfterARestart(t *testing.T) {
 
 func TestDeletesOutliveTheNameNode(t *testing.T) {
 	r := start(t, 4, 3)
-	r.put("/f", noise(10), client.CreateOptions{Replication: 4})
+	r.put("/f", noise(unpacked), client.CreateOptions{Replication: 4})
 	r.down(3)
 	r.must(r.fs.Delete(t.Context(), "/f"))
 	r.awaitReplicas(0, 0, 0, 1)

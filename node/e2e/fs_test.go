@@ -75,7 +75,7 @@ func awaitCleanFsck(t *testing.T, n *Node) {
 }
 
 func replicaFiles(n *Node) []string {
-	files, _ := filepath.Glob(n.Dir + "/blocks/*/*")
+	files, _ := filepath.Glob(n.Dir + "/blocks/??/*")
 	return files
 }
 
