@@ -6,6 +6,7 @@ import "time"
 const (
 	ClusterStatus = Endpoint[None, Status]("/v1/status")
 	NodeRemove    = Endpoint[NodeRemoval, None]("/v1/node/remove")
+	NodeDrain     = Endpoint[NodeDraining, None]("/v1/node/drain")
 	TokenCreate   = Endpoint[TokenRequest, NewToken]("/v1/token/create")
 	TokenList     = Endpoint[None, []Token]("/v1/token/list")
 	TokenRevoke   = Endpoint[string, None]("/v1/token/revoke")
@@ -55,13 +56,32 @@ type Node struct {
 	Gateway bool     `json:"gateway"`
 	Roles   []string `json:"roles"`
 	Version string   `json:"version"`
+	// Draining nodes take no new blocks or tasks. Left is what such a node still
+	// holds, and nil if the NameNode could not say.
+	Draining bool  `json:"draining"`
+	Left     *Load `json:"left,omitempty"`
 }
+
+// Load is the replicas on one node.
+type Load struct {
+	Blocks int   `json:"blocks"`
+	Bytes  int64 `json:"bytes"`
+	// Open counts those of Blocks that are being written.
+	Open int `json:"open"`
+}
+
+// Drained reports whether a drain has finished.
+func (n Node) Drained() bool { return n.Left != nil && n.Left.Blocks == 0 }
 
 // State says in one word how the node is.
 func (n Node) State() string {
 	switch {
 	case n.Leaving:
 		return "leaving"
+	case n.Drained():
+		return "drained"
+	case n.Alive && n.Draining:
+		return "draining"
 	case n.Alive:
 		return "up"
 	case n.Lost:
@@ -94,6 +114,14 @@ type Finding struct {
 type NodeRemoval struct {
 	Node  string `json:"node"`
 	Force bool   `json:"force"`
+}
+
+// NodeDraining begins or undoes the drain of a node, named by its address or its ID.
+type NodeDraining struct {
+	Node string `json:"node"`
+	Undo bool   `json:"undo"`
+	// Check only asks whether the other nodes can hold its blocks.
+	Check bool `json:"check"`
 }
 
 // TokenRequest asks for a user's token, or for a join token if User is empty.

@@ -103,6 +103,7 @@ func printFindings(w io.Writer, findings []api.Finding) {
 // Node groups the commands about members.
 type Node struct {
 	Ls     NodeLs     `cmd:"" help:"List the members."`
+	Drain  NodeDrain  `cmd:"" help:"Move a node's blocks to the others, and give it no more work."`
 	Remove NodeRemove `cmd:"" help:"Take a node out of the cluster for good."`
 }
 

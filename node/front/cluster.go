@@ -43,6 +43,7 @@ func (s *Server) serveCluster() {
 		}
 		return api.None{}, c.Remove(ctx, caller, node.ID)
 	})
+	Handle(s, api.NodeDrain, s.drain)
 	s.HandleStream("GET "+api.BackupPath, s.backup)
 	s.HandleOpen("POST "+string(api.Join), s.join)
 }

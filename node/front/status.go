@@ -33,7 +33,7 @@ func (s *Server) status(ctx context.Context) api.Status {
 			continue
 		}
 		node := api.Node{
-			ID: n.ID.String(), Addr: n.IP.String(), Rack: n.Rack, Alive: n.Alive, Lost: n.Lost, Leaving: m.Leaving,
+			ID: n.ID.String(), Addr: n.IP.String(), Rack: n.Rack, Alive: n.Alive, Lost: n.Lost, Leaving: m.Leaving, Draining: m.Node.Draining,
 			Voter: m.Node.Voter, Learner: m.Node.Learner, Gateway: n.Gateway, Version: m.Version, Roles: []string{},
 		}
 		for i, g := range c.Groups {
@@ -43,6 +43,7 @@ func (s *Server) status(ctx context.Context) api.Status {
 		}
 		status.Nodes = append(status.Nodes, node)
 	}
+	s.weigh(ctx, status.Nodes)
 	status.Roles = api.Roles{Coordinator: roles["coordinator"], NameNode: roles["namenode"], RM: roles["rm"]}
 	settled := c.Settled(roster) && len(roster.Members)+len(roster.Removed) >= s.expected
 	status.Healthy = len(roles) == len(c.Groups) && settled
@@ -95,6 +96,12 @@ func findings(s api.Status, elected, settled bool) (all report) {
 	}
 	if lost := where(func(n api.Node) bool { return !n.Alive && n.Lost }); len(lost) > 0 {
 		add("node-lost", "start it again, or forget it with `bigc node remove`", "lost: %s", some(lost))
+	}
+	if draining := where(func(n api.Node) bool { return n.Draining && !n.Drained() }); len(draining) > 0 {
+		add("node-draining", "follow it with `bigc node drain`, or cancel it with --undo", "draining: %s", some(draining))
+	}
+	if drained := where(api.Node.Drained); len(drained) > 0 {
+		add("node-drained", "take it out with `bigc node remove`, or back with `bigc node drain --undo`", "drained: %s", some(drained))
 	}
 	if learners := where(func(n api.Node) bool { return n.Learner }); settled && len(voters) == 1 && len(learners) > 0 {
 		add("learner", "join a third node", "%s keeps a copy of the state but cannot take over from %s", learners[0], voters[0])

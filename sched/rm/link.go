@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"bigc/consensus/peer"
+	"bigc/sched/allocator"
 	"bigc/sched/nodemanager"
 	"bigc/sched/task"
 )
@@ -20,6 +21,8 @@ type link struct {
 	node peer.Node
 	cut  context.CancelFunc
 	conn *nodemanager.Link // nil while down; an order not sent is made up for on reconnecting
+	// capacity is what the node has reported over conn.
+	capacity allocator.Resources
 }
 
 // survey brings the links in line with the members, and gives up the attempts of
@@ -33,6 +36,8 @@ func (s *scheduler) survey(ctx context.Context) <-chan struct{} {
 			l.cut()
 			s.alloc.Close(id)
 			delete(s.links, id)
+		} else {
+			s.offer(l)
 		}
 	}
 	for _, n := range book.Nodes() {
@@ -53,6 +58,15 @@ func (s *scheduler) survey(ctx context.Context) <-chan struct{} {
 		}
 	})
 	return changed
+}
+
+// offer gives the allocator a node's capacity. One that is draining stays linked, for the tasks that it has.
+func (s *scheduler) offer(l *link) {
+	if n, _ := s.transport.Book().Node(l.node.ID); n.Draining || l.capacity == (allocator.Resources{}) {
+		s.alloc.Close(l.node.ID)
+	} else {
+		s.alloc.Open(l.node.ID, l.node.Rack, l.capacity)
+	}
 }
 
 func (s *scheduler) giveUp(node peer.ID, why error) {
@@ -106,12 +120,15 @@ func (s *scheduler) relay(ctx context.Context, l *link, conn *nodemanager.Link) 
 		switch {
 		case err != nil:
 			post(func() {
-				l.conn = nil
-				s.alloc.Close(l.node.ID)
+				l.conn, l.capacity = nil, allocator.Resources{}
+				s.offer(l)
 			})
 			return
 		case report.Capacity != nil:
-			post(func() { s.alloc.Open(l.node.ID, l.node.Rack, *report.Capacity) })
+			post(func() {
+				l.capacity = *report.Capacity
+				s.offer(l)
+			})
 		case report.Exit != nil:
 			post(func() { s.exits = append(s.exits, nodeExit{l.node.ID, *report.Exit}) })
 		}

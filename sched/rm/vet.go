@@ -31,7 +31,7 @@ func (rm *RM) vet(ctx context.Context, spec *job.Spec) error {
 		return err
 	}
 	// Most jobs suit any node, so ask this one before troubling them all.
-	if self := rm.transport.Self(); !self.Gateway && ask(ctx, self) == nil {
+	if self, ok := rm.transport.Book().Node(rm.transport.Self().ID); ok && self.Stores() && ask(ctx, self) == nil {
 		return nil
 	}
 	nodes := slices.DeleteFunc(slices.Clone(rm.transport.Book().Nodes()), func(n peer.Node) bool { return n.Gateway })
@@ -42,6 +42,8 @@ func (rm *RM) vet(ctx context.Context, spec *job.Spec) error {
 		asking.Go(func() error {
 			if !n.Alive {
 				answers[i] = fault.Unavailable.Errorf("it is down")
+			} else if n.Draining {
+				answers[i] = fault.Unavailable.Errorf("it is draining")
 			} else if answers[i] = ask(ctx, n); answers[i] == nil {
 				return errWilling
 			}
