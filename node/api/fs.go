@@ -81,16 +81,18 @@ type FilePage struct {
 
 // FileInfo describes a file or a directory.
 type FileInfo struct {
-	Path        string      `json:"path"`
-	Dir         bool        `json:"dir"`
-	Size        int64       `json:"size"`
-	BlockSize   int64       `json:"block_size,omitempty"`
-	Replication int         `json:"replication,omitempty"`
-	Owner       string      `json:"owner"`
-	Group       string      `json:"group"`
-	Mode        FileMode    `json:"mode"`
-	Modified    time.Time   `json:"modified"`
-	Blocks      []FileBlock `json:"blocks,omitzero"`
+	Path        string    `json:"path"`
+	Dir         bool      `json:"dir"`
+	Size        int64     `json:"size"`
+	BlockSize   int64     `json:"block_size,omitempty"`
+	Replication int       `json:"replication,omitempty"`
+	Owner       string    `json:"owner"`
+	Group       string    `json:"group"`
+	Mode        FileMode  `json:"mode"`
+	Modified    time.Time `json:"modified"`
+	// Open is set while the file is being written.
+	Open   bool        `json:"open,omitempty"`
+	Blocks []FileBlock `json:"blocks,omitzero"`
 }
 
 // FileBlock is a block and the state of its replicas.
@@ -103,6 +105,10 @@ type FileBlock struct {
 	Corrupt  []Replica `json:"corrupt,omitempty"`
 	// Wanted is the file's replication, or the number of DataNodes if that is less.
 	Wanted int `json:"wanted"`
+	// Misplaced says that the replicas are all in one rack, of several.
+	Misplaced bool `json:"misplaced,omitempty"`
+	// Open marks a block that is being written. Length is then the least that it has.
+	Open bool `json:"open,omitempty"`
 }
 
 // Replica is where a copy of a block lies.

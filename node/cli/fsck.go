@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -31,63 +34,109 @@ Example:
     bigc fs fsck --blocks /data`
 }
 
-// FSHealth is fsck's report. Its numbers count blocks.
+// FSHealth is fsck's report.
 type FSHealth struct {
+	Files []api.FileInfo `json:"files"`
+	FSCounts
+}
+
+// FSCounts sums up a report. But for OpenFiles, its numbers count blocks.
+type FSCounts struct {
 	// Missing blocks have no sound replica on a node that is up.
 	Missing int `json:"missing"`
 	// Corrupt blocks have a damaged replica that has not been replaced yet.
-	Corrupt         int            `json:"corrupt"`
-	UnderReplicated int            `json:"under_replicated"`
-	Files           []api.FileInfo `json:"files"`
+	Corrupt         int `json:"corrupt"`
+	UnderReplicated int `json:"under_replicated"`
+	// Misplaced blocks have all their replicas in one rack, of several.
+	Misplaced int `json:"misplaced"`
+	OpenFiles int `json:"open_files"`
+
+	files, blocks int
+	size          Size
 }
 
-// Run implements the command.
+// Run implements the command. It prints each file as it comes, since there may be millions.
 func (c *FSCheck) Run(ctx context.Context, env *Env) error {
-	health := FSHealth{Files: []api.FileInfo{}}
-	err := walkFiles(ctx, env, api.FSListRequest{Path: string(c.Path), Blocks: true}, true, func(info api.FileInfo) error {
-		if !info.Dir {
-			health.add(info)
+	var counts FSCounts
+	out := bufio.NewWriter(env.Stdout)
+	err := walkFiles(ctx, env, api.FSListRequest{Path: string(c.Path), Blocks: true}, true, func(file api.FileInfo) error {
+		if file.Dir {
+			return nil
+		}
+		if counts.add(file); c.JSON {
+			writeJSONFile(out, file, counts.files == 1)
+		} else {
+			c.printFile(out, file)
 		}
 		return nil
 	})
-	if hopeless(err) || err != nil && len(health.Files) == 0 {
+	if hopeless(err) || err != nil && counts.files == 0 {
 		return err
 	}
-	if health.Missing > 0 {
+	if counts.Missing > 0 {
 		err = errors.Join(err, fault.Unavailable.Errorf("data is missing: start the nodes that are down (see `bigc status`), or restore the files from another copy"))
 	}
-	return errors.Join(c.Print(env, health, func(w io.Writer) { c.print(w, health) }), err)
+	if c.JSON {
+		counts.endJSON(out)
+	} else {
+		fmt.Fprintf(out, "%s, %s, %s: %d missing, %d corrupt, %d under-replicated, %d in one rack; %s\n",
+			english.Plural(counts.files, "file", ""), english.Plural(counts.blocks, "block", ""), counts.size,
+			counts.Missing, counts.Corrupt, counts.UnderReplicated, counts.Misplaced, english.Plural(counts.OpenFiles, "open file", ""))
+	}
+	return errors.Join(out.Flush(), err)
 }
 
-func (h *FSHealth) add(file api.FileInfo) {
-	h.Files = append(h.Files, file)
+func (h *FSCounts) add(file api.FileInfo) {
+	count := func(n *int, yes bool) {
+		if yes {
+			*n++
+		}
+	}
+	h.files, h.blocks, h.size = h.files+1, h.blocks+len(file.Blocks), h.size+Size(file.Size)
+	count(&h.OpenFiles, file.Open)
 	for _, b := range file.Blocks {
-		if len(b.Replicas) == 0 {
-			h.Missing++
-		} else if len(b.Replicas) < b.Wanted {
-			h.UnderReplicated++
-		}
-		if len(b.Corrupt) > 0 {
-			h.Corrupt++
-		}
+		count(&h.Missing, len(b.Replicas) == 0)
+		count(&h.UnderReplicated, len(b.Replicas) > 0 && len(b.Replicas) < b.Wanted && !b.Open)
+		count(&h.Corrupt, len(b.Corrupt) > 0)
+		count(&h.Misplaced, b.Misplaced)
 	}
 }
 
-func (c *FSCheck) print(w io.Writer, h FSHealth) {
-	var blocks int
-	var size Size
-	for _, file := range h.Files {
-		blocks, size = blocks+len(file.Blocks), size+Size(file.Size)
-		heading := fmt.Sprintf("%s (%s, replication %d)\n", Text(file.Path), Size(file.Size), file.Replication)
-		for i, b := range file.Blocks {
-			if c.Blocks || len(b.Replicas) < b.Wanted || len(b.Corrupt) > 0 {
-				fmt.Fprintf(w, "%s  block %d\t%s\t%s\n", heading, i, Size(b.Length), whereabouts(b))
-				heading = ""
-			}
+const openJSONFiles = `{"files": [`
+
+func writeJSONFile(w io.Writer, file api.FileInfo, first bool) {
+	before := ","
+	if first {
+		before = openJSONFiles
+	}
+	text, _ := json.Marshal(file)
+	fmt.Fprintf(w, "%s\n  %s", before, text)
+}
+
+func (h *FSCounts) endJSON(w io.Writer) {
+	if h.files == 0 {
+		fmt.Fprint(w, openJSONFiles)
+	}
+	text, _ := json.Marshal(h)
+	fmt.Fprintf(w, "\n], %s\n", text[len("{"):])
+}
+
+func (c *FSCheck) printFile(out io.Writer, file api.FileInfo) {
+	var lines []string
+	for i, b := range file.Blocks {
+		if c.Blocks || len(b.Replicas) < b.Wanted || len(b.Corrupt) > 0 || b.Misplaced {
+			lines = append(lines, fmt.Sprintf("  block %d\t%s\t%s\n", i, Size(b.Length), whereabouts(b)))
 		}
 	}
-	fmt.Fprintf(w, "%s, %s, %s: %d missing, %d corrupt, %d under-replicated\n",
-		english.Plural(len(h.Files), "file", ""), english.Plural(blocks, "block", ""), size, h.Missing, h.Corrupt, h.UnderReplicated)
+	note := ""
+	if file.Open {
+		note = ", open for writing"
+	} else if len(lines) == 0 {
+		return
+	}
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(w, "%s (%s, replication %d%s)\n%s", Text(file.Path), Size(file.Size), file.Replication, note, strings.Join(lines, ""))
+	_ = w.Flush() // out remembers a failure
 }
 
 func whereabouts(b api.FileBlock) string {
@@ -104,6 +153,8 @@ func whereabouts(b api.FileBlock) string {
 	}
 	if len(b.Replicas) == 0 {
 		columns = append(columns, "MISSING")
+	} else if b.Misplaced {
+		columns = append(columns, "ONE RACK")
 	}
 	return strings.Join(columns, "\t")
 }

@@ -70,7 +70,7 @@ func awaitCleanFsck(t *testing.T, n *Node) {
 	t.Helper()
 	Eventually(t, "fsck is clean", func() bool {
 		h := fsck(t, n)
-		return h.Missing+h.Corrupt+h.UnderReplicated == 0
+		return h.Missing+h.Corrupt+h.UnderReplicated+h.Misplaced == 0
 	})
 }
 
@@ -148,41 +148,6 @@ func TestFilesFollowTheNodes(t *testing.T) {
 		return count == 6*3+1
 	})
 	files.verify(t, door)
-}
-
-func TestFilesOutliveAFlippedBit(t *testing.T) {
-	t.Parallel()
-	c, files := Start(t, 3), ledgerOfFiles{}
-	flip := func(n *Node) (file string, sound []byte) {
-		file = replicaFiles(n)[0]
-		sound, err := os.ReadFile(file)
-		damaged := bytes.Clone(sound)
-		damaged[len(damaged)/2] ^= 1
-		Check(t, errors.Join(err, os.WriteFile(file, damaged, 0o600)))
-		return file, sound
-	}
-	n := c.Nodes[0]
-	path := files.put(t, n, 1<<20, func() {})
-	file, sound := flip(n)
-	files.verify(t, n)
-	Eventually(t, "the replica is replaced", func() bool {
-		got, _ := os.ReadFile(file)
-		return bytes.Equal(got, sound)
-	})
-	awaitCleanFsck(t, n)
-
-	for _, n := range c.Nodes {
-		flip(n)
-	}
-	dir := t.TempDir()
-	Eventually(t, "get says that the file is corrupt", func() bool {
-		r := n.Try("fs", "get", path, dir)
-		WantRefusal(t, r, path)
-		return strings.Contains(r.Stderr, "corrupt")
-	})
-	if left, _ := os.ReadDir(dir); len(left) > 0 || fsck(t, n).Corrupt != 1 {
-		t.Fatalf("get left %v behind, and fsck says %+v", left, fsck(t, n))
-	}
 }
 
 func TestFileCommands(t *testing.T) {

@@ -87,17 +87,18 @@ func (d fileDoor) list(ctx context.Context, caller trust.Caller, req api.FSListR
 func fileInfo(path string, i files.Info) api.FileInfo {
 	return api.FileInfo{
 		Path: path, Dir: i.Dir, Size: i.Size, BlockSize: i.BlockSize, Replication: i.Replication,
-		Owner: i.Owner, Group: i.Group, Mode: api.FileMode(i.Mode), Modified: i.Modified,
+		Owner: i.Owner, Group: i.Group, Mode: api.FileMode(i.Mode), Modified: i.Modified, Open: i.Open,
 	}
 }
 
 func (d fileDoor) blocks(blocks []namespace.Block) []api.FileBlock {
-	out := make([]api.FileBlock, len(blocks))
+	out, cluster := make([]api.FileBlock, len(blocks)), placement.Describe(d.book, nil)
 	for i, b := range blocks {
 		online := placement.IDs(placement.Online(d.book, b))
-		offline := slices.DeleteFunc(b.Nodes, func(id peer.ID) bool { return slices.Contains(online, id) })
+		health := cluster.Assess(b)
+		offline := slices.DeleteFunc(slices.Clone(b.Nodes), func(id peer.ID) bool { return slices.Contains(online, id) })
 		out[i] = api.FileBlock{
-			ID: uint64(b.ID), Length: b.Length, Wanted: placement.Attainable(d.book, b.Replication),
+			ID: uint64(b.ID), Length: max(b.Length, b.Known), Wanted: health.Wanted, Misplaced: b.Sealed() && health.Misplaced, Open: !b.Sealed(),
 			Replicas: d.replicas(online), Offline: d.replicas(offline), Corrupt: d.replicas(b.Corrupt),
 		}
 	}
