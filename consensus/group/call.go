@@ -11,7 +11,8 @@ import (
 	"bigc/consensus/trust"
 )
 
-// Call is what a handler on the leader knows of a request.
+// Call is what a handler on the leader knows of a request. One from the leader's own
+// node arrives as it is, not as a copy, so a handler must neither change nor keep it.
 type Call struct {
 	Caller trust.Caller
 	From   peer.ID // the front door that passed it on
@@ -23,6 +24,8 @@ type request[Req any] struct {
 	Stamp  *stamp       `cbor:"2,keyasint,omitempty"`
 	Body   Req          `cbor:"3,keyasint"`
 }
+
+type handler[Req any] = func(context.Context, peer.ID, request[Req]) (outcome, error)
 
 // Query names a call to the leader that is safe to repeat.
 type Query[Req, Resp any] string
@@ -103,13 +106,8 @@ func (w Write[Req, Resp]) Do(ctx context.Context, g *Group, caller trust.Caller,
 }
 
 func serve[Req any](g *Group, name string, h func(context.Context, Call, request[Req]) outcome) {
-	method := peer.Method[request[Req], outcome](g.service(name))
-	method.Serve(g.Transport, func(ctx context.Context, from peer.ID, req request[Req]) (outcome, error) {
-		var reign *Reign
-		g.changed.await(ctx, func() bool { // a new leader is catching up
-			reign = g.currentReign()
-			return reign != nil || g.status.Load().Leader != g.id || g.life.Err() != nil
-		})
+	handle := func(ctx context.Context, from peer.ID, req request[Req]) (outcome, error) {
+		reign := g.awaitReign(ctx)
 		if reign == nil {
 			return outcome{}, fault.NotLeader.Errorf("node %s does not lead the %s group", g.Transport.Self().IP, g.Name)
 		}
@@ -120,14 +118,20 @@ func serve[Req any](g *Group, name string, h func(context.Context, Call, request
 			return outcome{}, reign.over()
 		}
 		return o, nil
-	})
+	}
+	g.handlers.Store(name, handle)
+	peer.Method[request[Req], outcome](g.service(name)).Serve(g.Transport, handle)
 }
 
 func do[Req, Resp any](ctx context.Context, g *Group, name string, req request[Req]) (resp Resp, err error) {
-	method := peer.Method[request[Req], outcome](g.service(name))
 	var o outcome
 	err = g.atLeader(ctx, func(ctx context.Context, leader peer.ID) (err error) {
-		o, err = method.Call(ctx, g.Transport, leader, req)
+		served, _ := g.handlers.Load(name)
+		if handle, ok := served.(handler[Req]); ok && leader == g.id {
+			o, err = handle(ctx, g.id, req)
+		} else {
+			o, err = peer.Method[request[Req], outcome](g.service(name)).Call(ctx, g.Transport, leader, req)
+		}
 		return err
 	})
 	switch {

@@ -63,7 +63,8 @@ type Group struct {
 	replica  replica
 	proposer proposer
 	stamps   stamper
-	readers  sync.Map // the function of each Read, by its name
+	// By the name of a call: its handler, and for a Read its function.
+	handlers, readers sync.Map
 
 	appends     *queue[*pb.Message]
 	applies     *queue[func() error]
@@ -74,6 +75,7 @@ type Group struct {
 	wg   sync.WaitGroup // links and campaigns
 
 	status            atomic.Pointer[Status]
+	reign             atomic.Pointer[Reign]
 	changed, applied  signal
 	checkpointed      signal
 	writingSince      atomic.Pointer[time.Time] // nil while the disk is idle
@@ -84,7 +86,6 @@ type Group struct {
 	conf      *pb.ConfState
 	restored  uint64 // index of the last snapshot that Raft accepted
 	progress  position
-	reign     *Reign
 	reads     reads
 	links     map[peer.ID]*link
 	hint      peer.ID // the leader that a voter last named, for a node that cannot tell
@@ -276,9 +277,9 @@ func (g *Group) publish() {
 		Learners: ids(g.conf.GetLearners()),
 	}
 	now.Replica = slices.Contains(now.Voters, g.id) || slices.Contains(now.Learners, g.id)
-	if g.reign != nil && (now.Leader != g.id || now.Term != g.reign.Fence.Term) {
-		g.reign.depose()
-		g.reign = nil
+	if r := g.reign.Load(); r != nil && (now.Leader != g.id || now.Term != r.Fence.Term) {
+		r.depose()
+		g.reign.Store(nil)
 	}
 	old := g.status.Swap(now)
 	if old != nil && now.Leader != 0 && (now.Leader != old.Leader || now.Term != old.Term) {

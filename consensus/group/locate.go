@@ -54,6 +54,9 @@ func (g *Group) atLeader(ctx context.Context, try func(context.Context, peer.ID)
 // tryLeader cuts a try short once there is reason to think that the leader is
 // another. A frozen or cut-off leader would otherwise hold the call for ever.
 func (g *Group) tryLeader(ctx context.Context, leader peer.ID, try func(context.Context, peer.ID) error) error {
+	if leader == g.id {
+		return try(ctx, leader) // which ends with the reign
+	}
 	tryCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer time.AfterFunc(watchAfter, func() {

@@ -13,11 +13,8 @@ import (
 const MaxCommand = 16 << 20
 
 const (
-	fullBatch = 256 << 10
-	// While this many batches are under way, commands gather for the next one.
-	// There is no timer: a lone command leaves at once.
-	batchesInFlight = 2
-	maxPending      = 32 << 20 // bytes; beyond it Submit waits
+	fullBatch  = 256 << 10
+	maxPending = 32 << 20 // bytes; beyond it Submit waits
 
 	// A batch that has not come back is sent again, less often each time.
 	firstResendTicks = 10
@@ -87,9 +84,6 @@ func (p *proposer) add(ctx context.Context, c command, done func(any, error)) er
 	if p.open == nil {
 		p.open = &batch{data: make([]byte, batchHeaderSize, max(p.lastSize, batchHeaderSize+len(c.data)+48))}
 		p.pending += batchHeaderSize
-		if len(p.sealed) < batchesInFlight {
-			p.wake.ring()
-		}
 	}
 	before := len(p.open.data)
 	p.open.data, p.open.done = appendCommand(p.open.data, c), append(p.open.done, done)
@@ -97,8 +91,16 @@ func (p *proposer) add(ctx context.Context, c command, done func(any, error)) er
 	if len(p.open.data) >= fullBatch {
 		p.seal()
 		p.wake.ring()
+	} else if p.due() {
+		p.wake.ring()
 	}
 	return nil
+}
+
+// due reports whether the open batch should leave. There is no timer: a lone command leaves
+// at once. But each batch costs every voter a sync, so one overlaps the last only if it is as large.
+func (p *proposer) due() bool {
+	return p.open != nil && (len(p.sealed) == 0 || len(p.sealed) == 1 && len(p.open.done) >= len(p.sealed[0].done))
 }
 
 func (p *proposer) seal() {
@@ -121,7 +123,7 @@ func (g *Group) propose(ctx context.Context) error {
 		g.drive(func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			if p.open != nil && len(p.sealed) < batchesInFlight {
+			if p.due() {
 				p.seal()
 			}
 			for p.sent < len(p.sealed) && g.raft.Propose(p.sealed[p.sent].data) == nil {
@@ -143,7 +145,7 @@ func (p *proposer) finish(seq uint64) *batch {
 	p.sent, p.pending = max(p.sent-1, 0), p.pending-len(b.data)
 	p.waited, p.patience = 0, firstResendTicks
 	p.room.fire()
-	if p.open != nil {
+	if p.due() {
 		p.wake.ring()
 	}
 	return b

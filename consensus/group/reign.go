@@ -21,21 +21,32 @@ type Reign struct {
 
 // beginReign starts a reign if this node has come to deserve one. Raft's lock is held.
 func (g *Group) beginReign(incarnation uint16) {
-	if s := g.status.Load(); g.reign == nil && s.Leader == g.id && s.Term == g.progress.term {
-		g.reign = &Reign{Fence: Fence{incarnation, s.Term}, Since: time.Now(), group: g}
-		g.reign.ctx, g.reign.depose = context.WithCancel(g.life)
+	if s := g.status.Load(); g.reign.Load() == nil && s.Leader == g.id && s.Term == g.progress.term {
+		r := &Reign{Fence: Fence{incarnation, s.Term}, Since: time.Now(), group: g}
+		r.ctx, r.depose = context.WithCancel(g.life)
+		g.reign.Store(r)
 		slog.Info("took the lead", "role", g.Name, "term", s.Term)
 		g.changed.fire()
 	}
 }
 
 func (g *Group) currentReign() *Reign {
-	g.mu.Lock()
-	defer g.mu.Unlock()
 	if g.life.Err() != nil {
 		return nil
 	}
-	return g.reign
+	return g.reign.Load()
+}
+
+// awaitReign returns this node's reign, or nil. It waits for a new leader to catch up.
+func (g *Group) awaitReign(ctx context.Context) *Reign {
+	r := g.currentReign()
+	if r == nil {
+		g.changed.await(ctx, func() bool {
+			r = g.currentReign()
+			return r != nil || g.status.Load().Leader != g.id || g.life.Err() != nil
+		})
+	}
+	return r
 }
 
 // Lead calls run for each of this node's reigns, until ctx ends. run's context ends

@@ -1,12 +1,10 @@
 package peer
 
 import (
-	"bufio"
 	"context"
 	"net"
 	"sync"
-
-	"github.com/fxamacker/cbor/v2"
+	"sync/atomic"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/state"
@@ -62,103 +60,53 @@ func (t *Transport) dispatch(ctx context.Context, from ID, method string, body [
 	return h(ctx, from, body)
 }
 
-// message is a request, its reply, or (with no method) a caller's cancellation.
-type message struct {
-	ID     uint64          `cbor:"1,keyasint"`
-	Method string          `cbor:"2,keyasint,omitempty"`
-	Body   cbor.RawMessage `cbor:"3,keyasint,omitempty"`
-	Err    *fault.Error    `cbor:"4,keyasint,omitempty"`
-}
-
-// wire moves messages over one connection. Sends that arrive together share a write.
-type wire struct {
-	ctx  context.Context // ends, with the cause, when the connection does
-	fail context.CancelCauseFunc
-	out  chan []byte
-}
-
-func newWire(ctx context.Context) wire {
-	w := wire{out: make(chan []byte, 256)}
-	w.ctx, w.fail = context.WithCancelCause(ctx)
-	return w
-}
-
-func (w wire) send(ctx context.Context, m message) error {
-	frame := state.Encode(m)
-	if len(frame) > MaxFrame {
-		return tooLarge(len(frame))
-	}
-	select {
-	case w.out <- frame:
-		return nil
-	case <-w.ctx.Done():
-		return nil // whoever waits for a reply learns of it there
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// run passes each message that arrives to got, until the connection fails.
-func (w wire) run(conn net.Conn, got func(message)) {
-	var writer sync.WaitGroup
-	defer writer.Wait()
-	context.AfterFunc(w.ctx, func() { conn.Close() })
-	writer.Go(func() {
-		buffered := bufio.NewWriterSize(conn, 16<<10)
-		for {
-			select {
-			case frame := <-w.out:
-				if WriteFrame(buffered, frame); len(w.out) > 0 {
-					continue
-				}
-				if err := buffered.Flush(); err != nil {
-					w.fail(err)
-				}
-			case <-w.ctx.Done():
-				return
-			}
-		}
-	})
-	r, buf := bufio.NewReader(conn), make([]byte, 4096)
-	for {
-		var m message
-		frame, err := ReadFrame(r, buf)
-		if err == nil {
-			err = state.Decode(frame, &m)
-		}
-		if err != nil {
-			w.fail(err)
-			return
-		}
-		got(m)
-	}
-}
+// idleWorkers is how many goroutines a line keeps between calls. A new one would first
+// have to grow its stack, which costs more than most calls do.
+const idleWorkers = 64
 
 // answer is the serving end of a line.
 func (t *Transport) answer(ctx context.Context, from ID, conn net.Conn) {
-	var calls sync.WaitGroup
-	defer calls.Wait()
-	var running sync.Map // call id -> context.CancelFunc
-	w := newWire(ctx)
+	var (
+		workers sync.WaitGroup
+		idle    atomic.Int32
+		running sync.Map // call id -> context.CancelFunc
+	)
+	w, next := newWire(ctx), make(chan func())
+	defer workers.Wait()
+	defer close(next)
+	work := func(call func()) {
+		for ; call != nil; call = <-next {
+			if call(); idle.Add(1) > idleWorkers {
+				idle.Add(-1)
+				return
+			}
+		}
+	}
 	w.run(conn, func(m message) {
-		if m.Method == "" {
-			if cancel, ok := running.Load(m.ID); ok {
+		if m.method == "" {
+			if cancel, ok := running.Load(m.id); ok {
 				cancel.(context.CancelFunc)()
 			}
 			return
 		}
 		ctx, cancel := context.WithCancel(w.ctx)
-		running.Store(m.ID, cancel)
-		calls.Go(func() {
-			defer running.Delete(m.ID)
+		running.Store(m.id, cancel)
+		call := func() {
+			defer running.Delete(m.id)
 			defer cancel()
-			body, err := t.dispatch(ctx, from, m.Method, m.Body)
+			body, err := t.dispatch(ctx, from, m.method, m.body)
 			if ctx.Err() != nil {
 				return // the caller has left, or is about to see the connection close
 			}
-			if err := w.send(ctx, message{ID: m.ID, Body: body, Err: fault.Flatten(err)}); err != nil {
-				_ = w.send(ctx, message{ID: m.ID, Err: fault.Flatten(err)})
+			if err := w.send(ctx, reply(m.id, body, err)); err != nil {
+				_ = w.send(ctx, reply(m.id, nil, err))
 			}
-		})
+		}
+		select {
+		case next <- call:
+			idle.Add(-1)
+		default:
+			workers.Go(func() { work(call) })
+		}
 	})
 }

@@ -52,25 +52,22 @@ func (l *line) call(ctx context.Context, method string, body []byte) ([]byte, er
 	l.mu.Unlock()
 	defer l.take(id)
 
-	if err := l.send(ctx, message{ID: id, Method: method, Body: body}); err != nil {
+	if err := l.send(ctx, message{id, method, body}); err != nil {
 		return nil, err
 	}
 	select {
 	case m := <-reply:
-		if m.Err != nil {
-			return nil, m.Err
-		}
-		return m.Body, nil
+		return m.result()
 	case <-l.ctx.Done():
 		return nil, fault.Unreachable.Errorf("call %s: %v", method, context.Cause(l.ctx))
 	case <-ctx.Done():
-		go l.send(l.ctx, message{ID: id}) //nolint:errcheck // a courtesy, which ends with the line
+		go l.send(l.ctx, message{id: id}) //nolint:errcheck // a courtesy, which ends with the line
 		return nil, ctx.Err()
 	}
 }
 
 func (l *line) deliver(m message) {
-	if reply := l.take(m.ID); reply != nil {
+	if reply := l.take(m.id); reply != nil {
 		reply <- m
 	}
 }

@@ -51,8 +51,9 @@ const pollWait = 5 * time.Second
 func New(g *group.Group, jobs *job.Machine, t *peer.Transport, files *client.Client) *RM {
 	rm := &RM{group: g, jobs: jobs, transport: t, files: files}
 	submitJob.Serve(g, func(_ context.Context, c group.Call, spec *job.Spec) ([]byte, error) {
-		spec.Owner = c.Caller
-		return state.Encode(job.Command{Submit: spec}), spec.Check()
+		owned := *spec
+		owned.Owner = c.Caller
+		return state.Encode(job.Command{Submit: &owned}), owned.Check()
 	})
 	killJob.Serve(g, func(_ context.Context, c group.Call, id task.JobID) ([]byte, error) {
 		return state.Encode(job.Command{Kill: &job.Kill{Job: id, By: c.Caller}}), nil
