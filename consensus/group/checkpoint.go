@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	defaultCheckpointBytes = 64 << 20
+	defaultCheckpointBytes = 32 << 20
 	// Records drained between two turns of applying. The number rises with each
 	// turn, so draining overtakes even a load that dirties more than this.
 	drainStep = 1024
@@ -85,12 +85,16 @@ func (g *Group) drain() error {
 }
 
 func (g *Group) writeCheckpoints(checkpoints []checkpoint) error {
-	for _, c := range checkpoints {
+	for i, c := range checkpoints {
+		checkpoints[i].records = nil // which need not outlast the commit
 		if err := g.store.commit(c); err != nil {
 			return fmt.Errorf("write a checkpoint: %w", err)
 		}
 		g.drive(func() { g.log.checkpointed(c.head, g.slowestFollower()) })
 		g.checkpointed.fire()
+	}
+	if err := g.store.compact(); err != nil {
+		return fmt.Errorf("compact the checkpoint: %w", err)
 	}
 	g.applies.push(func() error {
 		g.replica.draft.writing = false

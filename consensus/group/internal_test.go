@@ -212,7 +212,6 @@ func TestTheVoteOutlivesItsSegment(t *testing.T) {
 	}
 }
 
-// An open bbolt read transaction would block a writer that has to grow the file.
 func TestTheLogGrowsWhileASnapshotIsCopied(t *testing.T) {
 	s, hard, _ := openTestStore(t, t.TempDir())
 	r, w := io.Pipe()
@@ -222,7 +221,7 @@ func TestTheLogGrowsWhileASnapshotIsCopied(t *testing.T) {
 	_, err = io.Copy(io.Discard, r)
 	must(t, err)
 	c := checkpointAt(s, 3, 1)
-	for id := range uint64(100_000) { // in map order, which bbolt would take minutes over
+	for id := range uint64(100_000) {
 		c.records[state.Key{Table: 1, ID: id}] = []byte{1}
 	}
 	must(t, s.commit(c))
@@ -244,7 +243,7 @@ func TestAHalfReceivedSnapshotIsDiscarded(t *testing.T) {
 	must(t, s.save(hard, entries(1, 0, 1)))
 	whole, err := os.ReadFile(s.checkpointPath())
 	must(t, err)
-	if _, _, err := s.receive(&exactly{bytes.NewReader(whole[:5000]), int64(len(whole))}); err == nil {
+	if _, _, err := s.receive(&exactly{bytes.NewReader(whole[:len(whole)-1]), int64(len(whole))}); err == nil {
 		t.Error("a short file was staged")
 	}
 	s.close()

@@ -1,145 +1,169 @@
 package group
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"io"
 	"maps"
 	"os"
-	"runtime/debug"
 	"slices"
-	"time"
-
-	"go.etcd.io/bbolt"
-	pb "go.etcd.io/raft/v3/raftpb"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/state"
 )
 
-// A checkpoint file is a bbolt database with one bucket. A key is a table (1 byte)
-// and an id (8); a value ends with a CRC32C of both, as bbolt does not check its
-// data pages. The file is open only while it is read or written, so its pages do
-// not count against the node's memory and no reader can hold up a writer's remap.
-var (
-	recordsBucket = []byte("records")
-	headKey       = state.Key{Table: ledgerTable, ID: 0}
-	castagnoli    = crc32.MakeTable(crc32.Castagnoli)
+// A checkpoint file is a header and then sorted runs of records, one for each checkpoint.
+// A later run overrules an earlier one. The file is only ever read whole, so it needs no
+// index, and a checkpoint costs what changed, however scattered that is.
+//
+// The header is one sector, which a disk writes whole or not at all: a magic number, where
+// each run ends (8 bytes each, then zeros), and a CRC32C. A run counts once it is listed there.
+const (
+	fileMagic  = "bgc1"
+	headerSize = 512
+	maxRuns    = (headerSize - len(fileMagic) - crc32.Size) / 8
+	// Runs are merged well before there is no room to list them, as a merge may find the disk full.
+	mergeAtRuns = maxRuns / 2
+	// Overruled records that take less than this are not worth a merge.
+	leastMerge = 1 << 20
 )
 
-// head says which moment in the group's history a checkpoint holds.
-type head struct {
-	Index        uint64   `cbor:"1,keyasint,omitempty"`
-	Term         uint64   `cbor:"2,keyasint,omitempty"`
-	Incarnation  uint16   `cbor:"3,keyasint,omitempty"`
-	Voters       []uint64 `cbor:"4,keyasint,omitempty"`
-	Learners     []uint64 `cbor:"5,keyasint,omitempty"`
-	Outgoing     []uint64 `cbor:"6,keyasint,omitempty"`
-	LearnersNext []uint64 `cbor:"7,keyasint,omitempty"`
-	AutoLeave    bool     `cbor:"8,keyasint,omitempty"`
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// recordFile is an open checkpoint file.
+type recordFile struct {
+	*os.File
+	bounds []int64 // where the first run starts, and where each ends
 }
 
-func (h *head) setConfState(c *pb.ConfState) {
-	h.Voters, h.Learners, h.Outgoing = c.GetVoters(), c.GetLearners(), c.GetVotersOutgoing()
-	h.LearnersNext, h.AutoLeave = c.GetLearnersNext(), c.GetAutoLeave()
+func createRecords(path string) (*recordFile, error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	return &recordFile{f, []int64{headerSize}}, err
 }
 
-func (h head) confState() *pb.ConfState {
-	return &pb.ConfState{
-		Voters: h.Voters, Learners: h.Learners, VotersOutgoing: h.Outgoing, LearnersNext: h.LearnersNext, AutoLeave: &h.AutoLeave,
+func openRecords(path string, flag int) (*recordFile, error) {
+	file, err := os.OpenFile(path, flag, 0)
+	if err != nil {
+		return nil, err
 	}
+	f := &recordFile{file, []int64{headerSize}}
+	if err := f.readHeader(); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
 }
 
-func (h head) snapshot() *pb.Snapshot {
-	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: &h.Index, Term: &h.Term, ConfState: h.confState()}}
+func (f *recordFile) end() int64 { return f.bounds[len(f.bounds)-1] }
+
+func (f *recordFile) header() []byte {
+	b := make([]byte, headerSize-crc32.Size, headerSize)
+	copy(b, fileMagic)
+	for i, end := range f.bounds[1:] {
+		binary.BigEndian.PutUint64(b[len(fileMagic)+8*i:], uint64(end))
+	}
+	return binary.BigEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
 }
 
-// writeRecords stores records and their head in one transaction.
+func (f *recordFile) readHeader() error {
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	stored := make([]byte, headerSize)
+	if _, err := f.ReadAt(stored[:min(headerSize, info.Size())], 0); err != nil {
+		return err
+	}
+	for i := range maxRuns {
+		if end := int64(binary.BigEndian.Uint64(stored[len(fileMagic)+8*i:])); end > f.end() && end <= info.Size() {
+			f.bounds = append(f.bounds, end)
+		}
+	}
+	if !slices.Equal(stored, f.header()) {
+		return damaged(f.Name(), "its header is bad, or it has been cut short")
+	}
+	return nil
+}
+
+// addRun makes durable the records that fill gives to put in key order, all or none.
+func (f *recordFile) addRun(fill func(put func(state.Key, []byte) error) error) error {
+	if len(f.bounds) > maxRuns {
+		return fault.NoSpace.Errorf("%s could not be compacted for a long time: make room on its disk", f.Name())
+	}
+	w := runWriter{file: f.File, at: f.end()}
+	if err := fill(w.put); err != nil {
+		return err
+	}
+	if err := errors.Join(w.flush(), f.Sync()); err != nil {
+		return err
+	}
+	f.bounds = append(f.bounds, w.at)
+	_, err := f.WriteAt(f.header(), 0)
+	return errors.Join(err, f.Sync())
+}
+
+// writeRecords adds records and their head to a checkpoint file, which it makes if need be.
 func writeRecords(path string, h head, records map[state.Key][]byte) error {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType})
+	f, err := openRecords(path, os.O_RDWR)
+	if errors.Is(err, os.ErrNotExist) {
+		f, err = createRecords(path)
+	}
 	if err != nil {
 		return err
 	}
 	records[headKey] = state.Encode(h)
-	// bbolt splits pages only at the commit, so unsorted inserts take quadratic time.
-	keys := slices.SortedFunc(maps.Keys(records), func(a, b state.Key) int {
-		return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.ID, b.ID))
-	})
-	err = db.Update(func(tx *bbolt.Tx) error {
-		bucket, err := tx.CreateBucketIfNotExists(recordsBucket)
-		if err != nil {
-			return err
-		}
-		bucket.FillPercent = 0.9 // ids only rise, so pages are rarely inserted into
+	keys := slices.AppendSeq(make([]state.Key, 0, len(records)), maps.Keys(records))
+	slices.SortFunc(keys, compareKeys)
+	return errors.Join(f.addRun(func(put func(state.Key, []byte) error) error {
 		for _, key := range keys {
-			k := binary.BigEndian.AppendUint64([]byte{key.Table}, key.ID)
-			if value := records[key]; value == nil {
-				err = bucket.Delete(k)
-			} else {
-				err = bucket.Put(k, binary.BigEndian.AppendUint32(value, checksum(k, value)))
-			}
-			if err != nil {
+			if err := put(key, records[key]); err != nil {
 				return err
 			}
 		}
 		return nil
-	})
-	return errors.Join(err, db.Close())
+	}), f.Close())
 }
 
-func checksum(key, value []byte) uint32 {
-	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
+// compact merges a checkpoint file's runs into one, if it has doubled since the last
+// time or has many. After a failure the file still holds what it did.
+func compact(path string) error {
+	f, err := openRecords(path, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if runs := len(f.bounds) - 1; runs == 0 || runs < mergeAtRuns && f.end() < 2*f.bounds[1]+leastMerge {
+		return nil
+	}
+	merged, err := createRecords(path + ".new")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(merged.Name())
+	if err := errors.Join(merged.addRun(f.each), merged.Close()); err != nil {
+		return err
+	}
+	return os.Rename(merged.Name(), path)
 }
 
 // readCheckpoint checks every record, and passes all but the head to load in order.
 func readCheckpoint(path string, load func(state.Key, []byte) error) (h head, err error) {
-	// bbolt trusts its pages, and panics or faults on a damaged one.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if p := recover(); p != nil {
-			err = damaged(path, p)
-		}
-	}()
-	if err := warm(path); err != nil {
+	f, err := openRecords(path, os.O_RDONLY)
+	if err != nil {
 		return h, err
 	}
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, ReadOnly: true})
-	if err != nil {
-		return h, damaged(path, err)
-	}
-	defer db.Close()
+	defer f.Close()
 	found := false
-	err = db.View(func(tx *bbolt.Tx) error {
-		return tx.Bucket(recordsBucket).ForEach(func(k, v []byte) error {
-			size := len(v) - crc32.Size
-			if len(k) != 9 || size < 0 || binary.BigEndian.Uint32(v[size:]) != checksum(k, v[:size]) {
-				return damaged(path, "a record fails its checksum")
-			}
-			key := state.Key{Table: k[0], ID: binary.BigEndian.Uint64(k[1:])}
-			if key == headKey {
-				found = true
-				return state.Decode(v[:size], &h)
-			}
-			return load(key, v[:size:size])
-		})
+	err = f.each(func(key state.Key, value []byte) error {
+		if key == headKey {
+			found = true
+			return state.Decode(value, &h)
+		}
+		return load(key, value)
 	})
 	if err == nil && !found {
 		err = damaged(path, "its first record is missing")
 	}
 	return h, err
-}
-
-// warm reads a file straight through, ten times faster than faulting it in by key.
-func warm(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	_, err = io.Copy(io.Discard, f)
-	return err
 }
 
 func damaged(path string, why any) error {

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
+	"syscall"
 
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
@@ -213,7 +215,28 @@ func (s *store) commit(c checkpoint) error {
 	if err := writeRecords(s.checkpointPath(), c.head, c.records); err != nil {
 		return err
 	}
-	if err := s.wal.ReleaseLockTo(c.head.Index); err != nil {
+	// If the last compaction's rename were lost in a crash, this checkpoint would be too.
+	if err := syncDir(s.path()); err != nil {
+		return err
+	}
+	return s.dropLog(c.head.Index)
+}
+
+// compact keeps the checkpoint file in proportion to the state. On a full disk it can wait.
+func (s *store) compact() error {
+	s.files.Lock()
+	defer s.files.Unlock()
+	err := compact(s.checkpointPath())
+	if errors.Is(err, syscall.ENOSPC) {
+		slog.Warn("no room to compact a checkpoint: free some space on its disk", "file", s.checkpointPath())
+		return nil
+	}
+	return err
+}
+
+// dropLog deletes the segments that hold nothing from index on.
+func (s *store) dropLog(index uint64) error {
+	if err := s.wal.ReleaseLockTo(index); err != nil {
 		return err
 	}
 	dir := filepath.Join(s.path(), logDir)
@@ -224,7 +247,7 @@ func (s *store) commit(c checkpoint) error {
 		if _, bad := fmt.Sscanf(e.Name(), "%016x-%016x.wal", &seq, &first); bad != nil || filepath.Ext(e.Name()) != ".wal" {
 			continue
 		}
-		if first >= c.head.Index {
+		if first >= index {
 			break
 		}
 		if previous != "" {

@@ -39,7 +39,7 @@ func (d Disk) Restore(t testing.TB, m state.Machine) {
 		if err := m.Load(key, value); err != nil {
 			t.Fatalf("load %v: %v", key, err)
 		}
-		clear(value) // as bbolt does, in effect, when its transaction ends
+		clear(value) // the group reuses its buffer
 	}
 	if err := m.Loaded(); err != nil {
 		t.Fatalf("finish loading: %v", err)
