@@ -87,6 +87,7 @@ type Node struct {
 
 // Run runs a node until ctx ends. It then hands its roles over and stops.
 func Run(ctx context.Context, cfg Config) error {
+	limitHeadroom()
 	for {
 		if err := runEra(ctx, cfg); !errors.Is(err, coordinator.ErrRestored) {
 			return err

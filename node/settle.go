@@ -4,7 +4,6 @@ import (
 	"context"
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"time"
 
 	"bigc/consensus/peer"
@@ -36,8 +35,4 @@ func (n *Node) settle(ctx context.Context) error {
 	return nil
 }
 
-func allocated() uint64 {
-	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	metrics.Read(sample)
-	return sample[0].Value.Uint64()
-}
+func allocated() uint64 { return heapMetric("/gc/heap/allocs:bytes") }
