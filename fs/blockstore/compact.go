@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"bigc/consensus/fault"
-	"bigc/consensus/peer"
 	"bigc/fs/namespace"
 )
 
@@ -32,7 +31,6 @@ func (s *Store) litter() {
 // compact rewrites the packs that are at least half waste. A disk that is full
 // gets back the waste in all of them, which takes no room.
 func (s *Store) compact(ctx context.Context) {
-	peer.Pause(ctx, compactPause)
 	for _, d := range s.working() {
 		s.mu.Lock()
 		packs := slices.Collect(maps.Values(d.packs))
@@ -52,9 +50,9 @@ func (s *Store) compact(ctx context.Context) {
 
 func (s *Store) tidy(d *disk, p *pack) error {
 	p.mu.Lock()
-	live, waste, punched := p.live, p.end-tableSize-p.live, p.punched
+	live, waste, punched, stuck := p.live, p.end-tableSize-p.live, p.punched, p.stuck
 	p.mu.Unlock()
-	rewrite := live == 0 || waste >= max(live, minWaste)
+	rewrite := live == 0 || waste >= max(live, minWaste) && live != stuck
 	punch := live > 0 && waste > punched && s.room(d) == 0
 	if !rewrite && !punch {
 		return nil
@@ -135,12 +133,9 @@ func (s *Store) rewrite(d *disk, p *pack, entries []entry) error {
 	if busy != nil {
 		return busy
 	}
-	if err := p.checkListed(nil); err != nil {
-		return err
+	if !p.retire() {
+		return fault.Corrupt.Errorf("it stays until its damaged replicas have been replaced")
 	}
-	p.mu.Lock()
-	p.synced = math.MaxUint64
-	p.mu.Unlock()
 	if err := errors.Join(removeFile(p.path), syncDir(d.Path+"/"+packsDir)); err != nil {
 		return err
 	}
@@ -148,6 +143,16 @@ func (s *Store) rewrite(d *disk, p *pack, entries []entry) error {
 	defer s.mu.Unlock()
 	delete(d.packs, p.number)
 	return nil
+}
+
+// retire reports whether the pack is empty, so that nobody need sync it any more.
+func (p *pack) retire() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stuck = p.live; p.live == 0 {
+		p.synced = math.MaxUint64
+	}
+	return p.live == 0
 }
 
 func (s *Store) move(d *disk, entries []entry) error {
@@ -186,14 +191,17 @@ func (s *Store) move(d *disk, entries []entry) error {
 	return busy
 }
 
-// duplicate copies a record to the current pack, even if its data is damaged: only
-// the NameNode may give up on a replica. It returns nil for one that is no more.
+// duplicate copies a record to the current pack, even if its data is damaged: only the
+// NameNode may give up on a replica. It returns nil for one that is gone or unreadable.
 func (s *Store) duplicate(d *disk, e entry) (*Draft, error) {
 	now, _ := s.lookup(e.Block)
 	if e.stage = now.stage; now != e {
 		return nil, nil
 	}
 	r, err := s.readPacked(e)
+	if errors.Is(err, fault.Corrupt) {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}

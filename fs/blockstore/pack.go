@@ -32,6 +32,8 @@ type pack struct {
 	slots, end, live int64
 	// punched is how much of what is erased has been given back as holes.
 	punched int64
+	// stuck is what the last compaction could not move.
+	stuck int64
 	// changes counts writes, of which the first synced are on disk.
 	changes, synced uint64
 	syncing         chan struct{} // closed when the sync under way ends

@@ -16,6 +16,7 @@ import (
 	"github.com/google/btree"
 
 	"bigc/consensus/fault"
+	"bigc/consensus/peer"
 	"bigc/fs/namespace"
 	"bigc/fs/transfer"
 )
@@ -109,6 +110,7 @@ func (s *Store) Run(ctx context.Context) {
 	for {
 		select {
 		case <-s.littered:
+			peer.Pause(ctx, compactPause)
 			s.compact(ctx)
 		case <-check.C:
 			s.checkLabels()

@@ -33,6 +33,9 @@ func messages() []Message {
 		&Response{Status: FailedToken, Message: "no", BadLink: "a:1", Checksum: DefaultChecksum, Start: 512},
 		&Ack{Seq: Heartbeat, Replies: []Status{Success, Failed}},
 		&ReadStatus{ChecksumOK},
+		&DigestRequest{Header: h, Length: 77, Composite: true},
+		&Response{Digest: Digest{Checksum: DefaultChecksum, Chunks: 3, Composite: true, Sum: []byte("1234")}},
+		&CopyRequest{Header: h, Targets: Targets{{1, "::1", 2}}},
 	}
 }
 
