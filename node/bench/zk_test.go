@@ -5,7 +5,6 @@ package bench
 import (
 	"flag"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -43,7 +42,7 @@ var zkWorkloads = []struct {
 // TestZooKeeper runs one system after the other, so that neither takes CPU from the other.
 // To run a part, name it: -run TestZooKeeper/bigc, or -run 'TestZooKeeper//^(get|million)$'.
 func TestZooKeeper(t *testing.T) {
-	var table comparison
+	table := table{title: fmt.Sprintf("3 nodes, fsync on; %d connections with %d in flight, unless the workload says otherwise", connections, inFlight)}
 	defer table.print()
 	for _, system := range zkSystems {
 		t.Run(system.name, func(t *testing.T) {
@@ -55,14 +54,14 @@ func TestZooKeeper(t *testing.T) {
 						e = system.start(outer, roomyJVM...)
 						warm(t, e, time.Duration(system.warmth*float64(*warmUp)))
 					}
-					table.add(w.name, system.name, w.run(t, e))
+					table.add(w.name, system.name, w.run(t, e)...)
 				})
 			}
 			for _, s := range e {
 				s.Kill()
 			}
 			// A JVM grows into the heap that it is given, so memory is compared with the default one.
-			t.Run("million", func(t *testing.T) { table.add("million", system.name, millionZnodes(t, system.start(t))) })
+			t.Run("million", func(t *testing.T) { table.add("million", system.name, millionZnodes(t, system.start(t))...) })
 		})
 	}
 }
@@ -146,50 +145,4 @@ func (e ensemble) residentMB(t *testing.T) (most float64) {
 		most = max(most, residentMB(t, s.Pid()))
 	}
 	return most
-}
-
-// figure is a measurement, named by its unit.
-type figure struct {
-	unit  string
-	value float64
-}
-
-// comparison lines up the two systems' figures.
-type comparison struct {
-	rows   [][2]string // workload and unit
-	values map[[2]string]map[string]float64
-}
-
-func (c *comparison) add(workload, system string, figures []figure) {
-	if c.values == nil {
-		c.values = map[[2]string]map[string]float64{}
-	}
-	for _, f := range figures {
-		row := [2]string{workload, f.unit}
-		if c.values[row] == nil {
-			c.rows, c.values[row] = append(c.rows, row), map[string]float64{}
-		}
-		c.values[row][system] = f.value
-		if testing.Verbose() {
-			fmt.Printf("%s %s: %.2f %s\n", system, workload, f.value, f.unit)
-		}
-	}
-}
-
-func (c *comparison) print() {
-	fmt.Printf("\n3 nodes, fsync on; %d connections with %d in flight, unless the workload says otherwise\n\n", connections, inFlight)
-	fmt.Printf("%-16s %-30s %11s %11s %16s\n", "", "", "ZooKeeper", "bigc", "times better")
-	for _, row := range c.rows {
-		theirs, ours := c.values[row]["zookeeper"], c.values[row]["bigc"]
-		better := theirs / ours
-		if strings.HasSuffix(row[1], "/s") {
-			better = 1 / better
-		}
-		fmt.Printf("%-16s %-30s %11.2f %11.2f", row[0], row[1], theirs, ours)
-		if theirs > 0 && ours > 0 {
-			fmt.Printf(" %16.1f", better)
-		}
-		fmt.Println()
-	}
-	fmt.Println()
 }
