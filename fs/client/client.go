@@ -9,11 +9,13 @@ package client
 
 import (
 	"context"
+	"errors"
 	"net"
 	"path"
 	"slices"
 	"strings"
 
+	"bigc/consensus/fault"
 	"bigc/consensus/group"
 	"bigc/consensus/peer"
 	"bigc/consensus/trust"
@@ -80,13 +82,22 @@ func (f *FS) Abs(name string) string {
 
 // Stat describes one path.
 func (f *FS) Stat(ctx context.Context, path string) (Info, error) {
-	return namenode.Stat.Do(ctx, f.client.group, f.caller, f.Abs(path))
+	return lookUp(ctx, f, namenode.Stat, f.Abs(path), f.Abs(path))
+}
+
+// lookUp makes the caller's home when they first look for it.
+func lookUp[Req, Resp any](ctx context.Context, f *FS, read group.Read[Req, Resp], path string, req Req) (Resp, error) {
+	resp, err := read.Do(ctx, f.client.group, f.caller, req)
+	if errors.Is(err, fault.NotFound) && path == namespace.Home(f.caller.User) && f.MakeDir(ctx, namespace.Mkdir{Path: path, NoParents: true}) == nil {
+		return read.Do(ctx, f.client.group, f.caller, req)
+	}
+	return resp, err
 }
 
 // ListPage returns one page of a directory.
 func (f *FS) ListPage(ctx context.Context, req namespace.List) (namespace.Page, error) {
 	req.Path = f.Abs(req.Path)
-	return namenode.List.Do(ctx, f.client.group, f.caller, req)
+	return lookUp(ctx, f, namenode.List, req.Path, req)
 }
 
 // List returns a directory's entries in order of name. A file lists itself.
@@ -106,47 +117,42 @@ func (f *FS) List(ctx context.Context, path string) ([]Info, error) {
 // Mkdir makes a directory and its missing parents. It fails with fault.Exists if
 // the path itself exists.
 func (f *FS) Mkdir(ctx context.Context, path string) error {
-	return change(ctx, f, namenode.Mkdir, namespace.Mkdir{Path: f.Abs(path), Exclusive: true})
+	return f.apply(ctx, command{Mkdir: &namespace.Mkdir{Path: f.Abs(path), Exclusive: true}})
 }
 
 // MkdirAll is like Mkdir, but content with a directory that exists.
 func (f *FS) MkdirAll(ctx context.Context, path string) error {
-	return change(ctx, f, namenode.Mkdir, namespace.Mkdir{Path: f.Abs(path)})
+	return f.apply(ctx, command{Mkdir: &namespace.Mkdir{Path: f.Abs(path)}})
 }
 
 // Rename moves a file or directory. It fails with fault.Exists if to exists.
 func (f *FS) Rename(ctx context.Context, from, to string) error {
-	return change(ctx, f, namenode.Rename, namespace.Rename{From: f.Abs(from), To: f.Abs(to)})
+	return f.apply(ctx, command{Rename: &namespace.Rename{From: f.Abs(from), To: f.Abs(to)}})
 }
 
 // Replace is like Rename, but replaces a file or an empty directory.
 func (f *FS) Replace(ctx context.Context, from, to string) error {
-	return change(ctx, f, namenode.Rename, namespace.Rename{From: f.Abs(from), To: f.Abs(to), Overwrite: true})
+	return f.apply(ctx, command{Rename: &namespace.Rename{From: f.Abs(from), To: f.Abs(to), Overwrite: true}})
 }
 
 // Delete removes a file or an empty directory.
 func (f *FS) Delete(ctx context.Context, path string) error {
-	return change(ctx, f, namenode.Delete, namespace.Delete{Path: f.Abs(path)})
+	return f.apply(ctx, command{Delete: &namespace.Delete{Path: f.Abs(path)}})
 }
 
 // DeleteAll removes a path and all that is below it.
 func (f *FS) DeleteAll(ctx context.Context, path string) error {
-	return change(ctx, f, namenode.Delete, namespace.Delete{Path: f.Abs(path), Recursive: true})
+	return f.apply(ctx, command{Delete: &namespace.Delete{Path: f.Abs(path), Recursive: true}})
 }
 
 // Chmod sets permission bits.
 func (f *FS) Chmod(ctx context.Context, path string, mode namespace.Mode) error {
-	return change(ctx, f, namenode.Chmod, namespace.Chmod{Path: f.Abs(path), Mode: mode})
+	return f.apply(ctx, command{Chmod: &namespace.Chmod{Path: f.Abs(path), Mode: mode}})
 }
 
 // Chown sets the owner and the group. An empty name leaves that one as it is.
 func (f *FS) Chown(ctx context.Context, path, owner, group string) error {
-	return change(ctx, f, namenode.Chown, namespace.Chown{Path: f.Abs(path), Owner: owner, Group: group})
-}
-
-func change[Op any](ctx context.Context, f *FS, w group.Write[Op, struct{}], op Op) error {
-	_, err := w.Do(ctx, f.client.group, f.caller, op)
-	return err
+	return f.apply(ctx, command{Chown: &namespace.Chown{Path: f.Abs(path), Owner: owner, Group: group}})
 }
 
 // Block is a stretch of a file, and the nodes that hold it, some perhaps down.

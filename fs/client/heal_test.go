@@ -176,13 +176,13 @@ func TestASilentWriterLosesItsFile(t *testing.T) {
 	t.Parallel()
 	c := fstest.New(t, 1, fstest.Options{LeaseTerm: 1500 * time.Millisecond})
 	r := rig{c, t, c.Clients[0].As(trust.System)}
-	renewed, err := namenode.Create.Do(t.Context(), c.Groups[0], trust.System, namespace.Create{Path: "/renewed"})
+	renewed, err := r.fs.Begin(t.Context(), namespace.Create{Path: "/renewed"})
 	r.must(err)
 	var renewer sync.WaitGroup
 	t.Cleanup(renewer.Wait)
 	renewer.Go(func() {
 		for peer.Pause(t.Context(), 20*time.Millisecond) {
-			_, _ = namenode.Renew.Do(t.Context(), c.Groups[0], trust.System, renewed.ID) // Complete tells
+			_ = r.fs.RenewLease(t.Context(), "") // Complete tells
 		}
 	})
 	// The client renews too seldom for so short a term.

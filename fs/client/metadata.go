@@ -2,8 +2,10 @@ package client
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"bigc/consensus/fault"
 	"bigc/consensus/group"
 	"bigc/consensus/peer"
 	"bigc/consensus/state"
@@ -26,7 +28,7 @@ func (f *FS) Once(clientID []byte, callID int32) *FS {
 // submit commits a command that leaves the NameNode nothing to decide.
 func submit[Result any](ctx context.Context, f *FS, c command) (Result, error) {
 	c.Caller, c.Once = f.caller, f.once
-	return group.Write[[]byte, Result]("fs.submit").Do(ctx, f.client.group, f.caller, state.Encode(c))
+	return group.Write[[]byte, Result](namenode.Submit).Do(ctx, f.client.group, f.caller, state.Encode(c))
 }
 
 func (f *FS) apply(ctx context.Context, c command) error {
@@ -56,6 +58,14 @@ func (f *FS) Move(ctx context.Context, from, to string) (bool, error) {
 // in that trash already is deleted, and the result is empty.
 func (f *FS) Trash(ctx context.Context, path string, recursive bool) (string, error) {
 	return submit[string](ctx, f, command{Trash: &namespace.Trash{Path: f.Abs(path), Recursive: recursive}})
+}
+
+// EmptyTrash deletes all that is in the caller's trash.
+func (f *FS) EmptyTrash(ctx context.Context) error {
+	if err := f.DeleteAll(ctx, namespace.TrashOf(f.caller.User)); !errors.Is(err, fault.NotFound) {
+		return err
+	}
+	return nil
 }
 
 // SetTimes sets the times that are not zero.
@@ -109,7 +119,12 @@ func (f *FS) XAttrs(ctx context.Context, path string, names ...string) ([]namesp
 
 // XAttrNames lists the attributes that the caller may see.
 func (f *FS) XAttrNames(ctx context.Context, path string) ([]string, error) {
-	return namenode.ListXAttrs.Do(ctx, f.client.group, f.caller, f.Abs(path))
+	xattrs, err := f.XAttrs(ctx, path)
+	names := make([]string, len(xattrs))
+	for i, x := range xattrs {
+		names[i] = x.Name
+	}
+	return names, err
 }
 
 // Concat moves the blocks of the sources to the end of target, and deletes the sources.
@@ -124,7 +139,14 @@ func (f *FS) Concat(ctx context.Context, target string, sources []string) error 
 // Truncate shortens a file. It reports whether the file is closed again, which it is
 // unless the DataNodes of a block that is cut cannot be reached just now.
 func (f *FS) Truncate(ctx context.Context, path string, length int64) (bool, error) {
-	return submit[bool](ctx, f, command{Truncate: &namespace.Truncate{Path: f.Abs(path), Length: length}})
+	op := namespace.Truncate{Path: f.Abs(path), Length: length}
+	cut, err := despiteLapsedLease(ctx, f, op.Path, func() (namespace.FileID, error) {
+		return submit[namespace.FileID](ctx, f, command{Truncate: &op})
+	})
+	if err != nil {
+		return false, err
+	}
+	return f.settle(ctx, cut)
 }
 
 // Range describes a file that the caller may read, with the blocks that hold any of

@@ -10,7 +10,6 @@ import (
 
 	"bigc/consensus/fault"
 	"bigc/consensus/peer"
-	"bigc/fs/namenode"
 	"bigc/fs/namespace"
 	"bigc/fs/transfer"
 )
@@ -159,12 +158,15 @@ func (u *upload) plan() (req transfer.WriteRequest, err error) {
 	req = transfer.WriteRequest{Checksum: transfer.DefaultChecksum, Stage: transfer.StageCreate}
 	switch {
 	case u.acked == 0:
-		u.block, err = namenode.AddBlock.Do(w.ctx, c.group, w.fs.caller, w.progress(u.failed))
+		u.block, err = w.fs.AddBlock(w.ctx, w.progress(u.failed))
 		u.stamp = u.block.Stamp
 	case len(u.block.Nodes) == 0:
 		err = fault.Unavailable.Errorf("the last node of a block gave out, so the file must be written again")
 	default:
-		u.block, err = namenode.Restamp.Do(w.ctx, c.group, w.fs.caller, namespace.Restamp{File: w.info.ID, Block: u.block.ID, Pipeline: u.block.Nodes})
+		var reserved namespace.Block
+		if reserved, err = w.fs.ReserveStamp(w.ctx, w.sealed.Holder, u.block.ID); err == nil {
+			u.block, err = w.fs.Restamp(w.ctx, namespace.Restamp{Holder: w.sealed.Holder, Block: u.block.ID, Stamp: reserved.Stamp, Pipeline: u.block.Nodes})
+		}
 		req.Stage, req.NewStamp, req.Acked, req.Sent = transfer.StageResume, uint64(u.block.Stamp), u.acked, u.sent
 	}
 	grant := transfer.Grant{Op: transfer.OpWrite, Block: uint64(u.block.ID), Stamp: uint64(u.block.Stamp), Limit: w.info.BlockSize}

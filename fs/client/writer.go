@@ -55,21 +55,21 @@ func (f *FS) Create(ctx context.Context, path string, o CreateOptions) (*Writer,
 	if o.Visible || o.Mode != nil {
 		return nil, fault.Unsupported.Errorf("a visible create")
 	}
-	op := namespace.Create{Path: f.Abs(path), Overwrite: o.Overwrite, Parents: o.Parents, BlockSize: o.BlockSize, Replication: o.Replication}
-	info, err := namenode.Create.Do(ctx, f.client.group, f.caller, op)
+	op := namespace.Create{Path: f.Abs(path), Overwrite: o.Overwrite, Parents: o.Parents, BlockSize: o.BlockSize, Replication: o.Replication, Holder: NewHolder()}
+	info, err := f.Begin(ctx, op)
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{fs: f, path: op.Path, info: info, sealed: namespace.Seal{File: info.ID}}
+	w := &Writer{fs: f, path: op.Path, info: info, sealed: namespace.Seal{File: info.ID, Holder: op.Holder}}
 	w.ctx, w.end = context.WithCancel(ctx)
-	go w.renew()
+	go w.renew(op.Holder)
 	return w, nil
 }
 
-func (w *Writer) renew() {
+func (w *Writer) renew(holder string) {
 	for peer.Pause(w.ctx, namenode.RenewEvery) {
 		// If the lease is lost, the next step of the write says so.
-		_, _ = namenode.Renew.Do(w.ctx, w.fs.client.group, w.fs.caller, w.info.ID)
+		_ = w.fs.RenewLease(w.ctx, holder)
 	}
 }
 
@@ -135,7 +135,7 @@ func (w *Writer) flush() error {
 func (w *Writer) endBlock() (err error) {
 	if w.block != nil && w.block.sent > 0 {
 		if err = w.block.finish(); err == nil {
-			w.sealed = namespace.Seal{File: w.info.ID, Block: w.block.block.ID, Stamp: w.block.block.Stamp, Length: w.block.sent}
+			w.sealed = namespace.Seal{File: w.info.ID, Block: w.block.block.ID, Stamp: w.block.block.Stamp, Length: w.block.sent, Holder: w.sealed.Holder}
 			w.block = nil
 		}
 	}
@@ -159,7 +159,7 @@ func (w *Writer) Close() error {
 		w.fail(err)
 		return w.err
 	}
-	if err := change(w.ctx, w.fs, namenode.Complete, w.progress(nil)); err != nil {
+	if err := w.fs.Complete(w.ctx, w.progress(nil)); err != nil {
 		w.Abort()
 		w.err = err
 		return err
@@ -186,7 +186,7 @@ func (w *Writer) Abort() {
 	w.end() // which also hangs up on the pipeline
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), abortTimeout)
 	defer cancel()
-	_ = change(ctx, w.fs, namenode.Abandon, namespace.Abandon{File: w.info.ID})
+	_ = w.fs.Abandon(ctx, namespace.Abandon{File: w.info.ID, Holder: w.sealed.Holder})
 }
 
 // Append opens a file for writing at its end.

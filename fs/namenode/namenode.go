@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"bigc/consensus/group"
 	"bigc/consensus/peer"
 	"bigc/consensus/state"
@@ -27,6 +29,9 @@ type NameNode struct {
 	Config
 	book   *peer.Book
 	leases leases
+	stamps stamps
+	// recoveries keeps to one at a time for each file.
+	recoveries singleflight.Group
 	// healer is set while this node leads.
 	healer atomic.Pointer[healer]
 	locks  blockLocks
@@ -42,7 +47,7 @@ type Config struct {
 	Namespace *namespace.Namespace
 	Transport *peer.Transport
 	Log       *slog.Logger
-	// LeaseTerm is how long a silent writer keeps its file. Zero means a minute.
+	// LeaseTerm is the soft limit of a lease. Zero means a minute.
 	LeaseTerm time.Duration
 }
 
@@ -58,7 +63,7 @@ func New(c Config) *NameNode {
 func (n *NameNode) Run(ctx context.Context) {
 	n.Group.Lead(ctx, func(ctx context.Context, r *group.Reign) {
 		var duties sync.WaitGroup
-		for _, duty := range []func(context.Context, *group.Reign){n.expireLeases, n.heal} {
+		for _, duty := range []func(context.Context, *group.Reign){n.expireLeases, n.reap, n.emptyTrash, n.heal} {
 			duties.Go(func() { duty(ctx, r) })
 		}
 		duties.Wait()

@@ -1,6 +1,7 @@
 package namenode
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,49 +12,150 @@ import (
 	"bigc/fs/namespace"
 )
 
-// Progress is a writer's account of its file so far.
-type Progress struct {
-	Last namespace.Seal
-	// Failed nodes have just refused this block, and must not be offered again.
-	Failed []peer.ID
-	// Avoid are nodes that failed earlier, to be used only for want of others.
+// Creation asks for a new file.
+type Creation struct {
+	File  namespace.Create `cbor:"1,keyasint"`
+	Avoid []peer.ID        `cbor:"2,keyasint,omitempty"`
+	Once  *namespace.Once  `cbor:"3,keyasint,omitempty"`
+}
+
+// create begins the first block too, if it can. If not, addBlock will say why.
+func (n *NameNode) create(_ context.Context, c group.Call, req Creation) ([]byte, error) {
+	op := &req.File
+	if op.Pipeline = nil; !op.Empty {
+		op.Pipeline, _ = n.choosePipeline(c.From, replicationOf(*op), Progress{Avoid: req.Avoid})
+	}
+	n.leases.renew(op.Holder)
+	return encode(c, command{Create: op, Once: req.Once}), nil
+}
+
+func replicationOf(op namespace.Create) int {
+	return cmp.Or(op.Replication, namespace.DefaultReplication)
+}
+
+// Creations asks for many new files.
+type Creations struct {
+	Files []namespace.Create
 	Avoid []peer.ID
 }
 
-func (n *NameNode) addBlock(ctx context.Context, c group.Call, p Progress) ([]byte, error) {
-	var replication int
-	var err error
-	n.Group.View(func() { replication, err = n.Namespace.DraftReplication(c.Caller, p.Last.File) })
-	if err != nil {
+// Begun is the outcome for one of them.
+type Begun = namespace.Outcome
+
+// beginAll gives files of one replication the same pipeline, so that they can travel together.
+func (n *NameNode) beginAll(ctx context.Context, c group.Call, req Creations) (_ []byte, err error) {
+	if err := namespace.CheckBatch(len(req.Files)); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, gossipLag)
-	defer cancel()
-	add := namespace.AddBlock{Previous: p.Last}
-	n.book.Await(ctx, func() bool {
-		add.Pipeline, err = n.choosePipeline(c.From, replication, p)
-		return !errors.Is(err, fault.Unavailable) || !slices.ContainsFunc(n.book.Nodes(), func(node peer.Node) bool { return !node.Alive })
+	pipelines := map[int][]peer.ID{}
+	for i := range req.Files {
+		op := &req.Files[i]
+		n.leases.renew(op.Holder)
+		replication := replicationOf(*op)
+		if op.Pipeline = nil; op.Empty || replication < 1 {
+			continue
+		}
+		if pipelines[replication] == nil {
+			if pipelines[replication], err = n.awaitPipeline(ctx, c.From, replication, Progress{Avoid: req.Avoid}); err != nil {
+				return nil, err
+			}
+		}
+		op.Pipeline = pipelines[replication]
+	}
+	return encode(c, command{Batch: &namespace.Batch{Create: req.Files}}), nil
+}
+
+// Reopening asks to append to a file.
+type Reopening struct {
+	File namespace.Append
+	Once *namespace.Once
+}
+
+// reopen leaves the last block's nodes that are down out of its pipeline. If too few
+// would be left, it has the block copied first.
+func (n *NameNode) reopen(ctx context.Context, c group.Call, req Reopening) ([]byte, error) {
+	op := &req.File
+	var last namespace.Block
+	n.Group.View(func() { last = n.Namespace.Appendable(c.Caller, *op) })
+	op.Minimum = n.minimum(last.Replication)
+	op.Down = slices.DeleteFunc(slices.Clone(last.Nodes), func(id peer.ID) bool {
+		node, _ := n.book.Node(id)
+		return node.Alive
 	})
+	if up := len(last.Nodes) - len(op.Down); up > 0 && up < op.Minimum {
+		n.topUp(ctx, c.Reign, last.ID, nil, op.Minimum+len(op.Down))
+	}
+	n.leases.renew(op.Holder)
+	return encode(c, command{Append: op, Once: req.Once}), nil
+}
+
+// Progress is a writer's account of its file so far.
+type Progress struct {
+	Last namespace.Seal `cbor:"1,keyasint"`
+	// Failed nodes have just refused this block, and must not be offered again.
+	Failed []peer.ID `cbor:"2,keyasint,omitempty"`
+	// Avoid are nodes that failed earlier, to be used only for want of others.
+	Avoid []peer.ID `cbor:"3,keyasint,omitempty"`
+}
+
+func (n *NameNode) addBlock(ctx context.Context, c group.Call, p Progress) (_ []byte, err error) {
+	var replication int
+	if n.Group.View(func() { replication, err = n.Namespace.Replication(c.Caller, p.Last) }); err != nil {
+		return nil, err
+	}
+	add := namespace.AddBlock{Previous: p.Last, Failed: p.Failed}
+	add.Pipeline, err = n.awaitPipeline(ctx, c.From, replication, p)
 	return encode(c, command{AddBlock: &add}), err
 }
 
-// complete first brings blocks whose pipeline shrank too far back to the minimum.
-// Whether that worked, and every other verdict, is left to the namespace, which
-// also knows a repeated call for what it is.
+func (n *NameNode) awaitPipeline(ctx context.Context, writer peer.ID, replication int, p Progress) (pipeline []peer.ID, err error) {
+	ctx, cancel := context.WithTimeout(ctx, gossipLag)
+	defer cancel()
+	n.book.Await(ctx, func() bool {
+		pipeline, err = n.choosePipeline(writer, replication, p)
+		return !errors.Is(err, fault.Unavailable) || !slices.ContainsFunc(n.book.Nodes(), func(node peer.Node) bool { return !node.Alive })
+	})
+	return pipeline, err
+}
+
 func (n *NameNode) complete(ctx context.Context, c group.Call, p Progress) ([]byte, error) {
-	var file namespace.Info
-	n.Group.View(func() { file, _ = n.Namespace.Draft(c.Caller, p.Last.File) })
-	minimum := n.minimum(file.Replication)
-	short := slices.DeleteFunc(file.Blocks, func(b namespace.Block) bool { return len(b.Nodes) >= minimum })
-	if len(short) > 0 {
-		if _, err := c.Reign.Commit(ctx, encode(c, command{Seal: &p.Last})); err != nil {
+	op, err := n.completion(ctx, c, p)
+	return encode(c, command{Complete: &op}), err
+}
+
+func (n *NameNode) completeAll(ctx context.Context, c group.Call, files []namespace.Seal) (_ []byte, err error) {
+	if err := namespace.CheckBatch(len(files)); err != nil {
+		return nil, err
+	}
+	batch := namespace.Batch{Complete: make([]namespace.Complete, len(files))}
+	for i, last := range files {
+		if batch.Complete[i], err = n.completion(ctx, c, Progress{Last: last}); err != nil {
 			return nil, err
 		}
 	}
-	for _, b := range short {
-		if !n.topUp(ctx, c.Reign, b.ID, slices.Concat(p.Failed, p.Avoid), minimum) {
+	return encode(c, command{Batch: &batch}), nil
+}
+
+// completion first brings blocks whose pipeline shrank too far back to the minimum.
+// Whether that worked, and every other verdict, is left to the namespace, which
+// also knows a repeated call for what it is.
+func (n *NameNode) completion(ctx context.Context, c group.Call, p Progress) (namespace.Complete, error) {
+	op := namespace.Complete{Last: p.Last}
+	var short []namespace.BlockID
+	n.Group.View(func() {
+		replication, _ := n.Namespace.Replication(c.Caller, p.Last)
+		op.Minimum = n.minimum(replication)
+		short = n.Namespace.Short(c.Caller, p.Last, op.Minimum)
+	})
+	if len(short) > 0 {
+		if _, err := c.Reign.Commit(ctx, encode(c, command{Seal: &p.Last})); err != nil {
+			return op, err
+		}
+	}
+	for _, id := range short {
+		if !n.topUp(ctx, c.Reign, id, slices.Concat(p.Failed, p.Avoid), op.Minimum) {
 			break
 		}
 	}
-	return encode(c, command{Complete: &namespace.Complete{Last: p.Last, Minimum: minimum}}), nil
+	return op, nil
 }

@@ -1,10 +1,8 @@
 package namespace
 
 import (
-	"cmp"
-	"encoding/binary"
+	"math"
 	"slices"
-	"unique"
 
 	"bigc/consensus/peer"
 )
@@ -54,73 +52,132 @@ func (b Block) Condition(node peer.ID) Condition {
 	return Absent
 }
 
+// firstStamp is every new block's. Later ones come from Reserve.
+const firstStamp Stamp = 1000
+
+// block is a handle on a block. The zero value is none.
 type block struct {
-	id     BlockID
-	stamp  Stamp
-	length int64
-	nodes  nodeList
+	*blockCell
+	ns   *Namespace
+	slot slot
 }
 
-type blockRef struct {
-	id   BlockID
-	file *inode
+type blockCell struct {
+	id    BlockID
+	stamp Stamp
+	// length is what is known of it, while the block is being written.
+	length uint32
+	file   slot
+	// holders are positions in nodeNumbers, from 1. A list that does not fit is spilled.
+	holders [4]uint16
 }
 
-// nodeList is an interned list of nodes. Far fewer lists occur than blocks.
-type nodeList struct{ packed unique.Handle[string] }
+// nodeNumbers gives short numbers to the nodes that hold replicas.
+type nodeNumbers struct {
+	ids     []peer.ID
+	numbers map[peer.ID]uint16
+	spilled map[slot][]peer.ID
+}
 
-func packNodes(nodes []peer.ID) nodeList {
-	var packed []byte
-	for _, id := range nodes {
-		packed = binary.BigEndian.AppendUint64(packed, uint64(id))
+const spilled = math.MaxUint16
+
+func (t *nodeNumbers) of(id peer.ID) uint16 {
+	number := t.numbers[id]
+	if number == 0 {
+		if len(t.ids) == spilled-1 {
+			return spilled
+		}
+		t.ids = append(t.ids, id)
+		number = uint16(len(t.ids))
+		t.numbers[id] = number
 	}
-	return nodeList{unique.Make(string(packed))}
+	return number
 }
 
-func (l nodeList) unpack() []peer.ID {
-	packed := l.packed.Value()
-	nodes := make([]peer.ID, len(packed)/8)
-	for i := range nodes {
-		nodes[i] = peer.ID(binary.BigEndian.Uint64([]byte(packed[8*i : 8*i+8])))
+func (b block) setNodes(nodes []peer.ID) {
+	t := &b.ns.nodes
+	if b.holders[0] == spilled {
+		delete(t.spilled, b.slot)
 	}
-	return nodes
-}
-
-func (r blockRef) block() *block {
-	i, _ := slices.BinarySearchFunc(r.file.blocks, r.id, func(b block, id BlockID) int { return cmp.Compare(b.id, id) })
-	return &r.file.blocks[i]
-}
-
-func (ns *Namespace) describe(file *inode, b block) Block {
-	return Block{
-		ID: b.id, Stamp: b.stamp, Length: b.length, Nodes: b.nodes.unpack(),
-		Corrupt: slices.Clone(ns.corrupt[b.id]), Replication: file.attributes.Value().Replication,
+	clear(b.holders[:])
+	for i, id := range nodes {
+		number := t.of(id)
+		if i == len(b.holders) || number == spilled {
+			b.holders[0], t.spilled[b.slot] = spilled, slices.Clone(nodes)
+			return
+		}
+		b.holders[i] = number
 	}
+}
+
+func (b block) appendNodes(to []peer.ID) []peer.ID {
+	if b.holders[0] == spilled {
+		return append(to, b.ns.nodes.spilled[b.slot]...)
+	}
+	for _, number := range b.holders {
+		if number != 0 {
+			to = append(to, b.ns.nodes.ids[number-1])
+		}
+	}
+	return to
+}
+
+func (b block) nodes() []peer.ID { return b.appendNodes(make([]peer.ID, 0, len(b.holders))) }
+
+func (b block) exists() bool { return b.slot != 0 }
+
+// open reports whether the block is being written or recovered.
+func (b block) open() bool {
+	file := b.ns.at(b.file)
+	l := file.lease()
+	return l != nil && l.Writing && file.lastBlock().slot == b.slot
+}
+
+func (ns *Namespace) blockAt(s slot) block { return block{ns.blocks.at(s), ns, s} }
+
+func (ns *Namespace) seekBlock(id BlockID) (slot, position) {
+	return ns.blocksByID.seek(func(s slot) bool { return ns.blocks.at(s).id < id })
+}
+
+func (ns *Namespace) block(id BlockID) block {
+	if s, _ := ns.seekBlock(id); s != 0 && ns.blocks.at(s).id == id {
+		return ns.blockAt(s)
+	}
+	return block{}
+}
+
+// describe takes the list of nodes from room, so that many can share one array.
+func (b block) describe(room *[]peer.ID) Block {
+	nodes := b.appendNodes(*room)
+	*room = nodes[len(nodes):]
+	d := Block{
+		ID: b.id, Stamp: b.stamp, Length: int64(b.length), Nodes: slices.Clip(nodes),
+		Corrupt: slices.Clone(b.ns.corrupt[b.id]), Replication: b.ns.at(b.file).attrs().Replication,
+	}
+	if b.open() {
+		d.Length, d.Known = 0, d.Length
+	}
+	return d
 }
 
 // Block looks up one block.
 func (ns *Namespace) Block(id BlockID) (Block, bool) {
-	ref, ok := ns.blocks.Get(blockRef{id: id})
-	if !ok {
-		return Block{}, false
+	if b := ns.block(id); b.exists() {
+		return b.describe(new(make([]peer.ID, 0, len(b.holders)))), true
 	}
-	return ns.describe(ref.file, *ref.block()), true
+	return Block{}, false
 }
 
 // Blocks returns up to limit blocks whose ids follow after, in order.
 func (ns *Namespace) Blocks(after BlockID, limit int) []Block {
-	var blocks []Block
-	ns.blocks.AscendGreaterOrEqual(blockRef{id: after + 1}, func(ref blockRef) bool {
-		blocks = append(blocks, ns.describe(ref.file, *ref.block()))
-		return len(blocks) < limit
-	})
-	return blocks
-}
-
-func (ns *Namespace) destroyBlock(b block) {
-	for _, node := range append(b.nodes.unpack(), ns.corrupt[b.id]...) {
-		ns.condemn(node, Replica{b.id, b.stamp})
+	limit = min(limit, ns.blocksByID.count)
+	blocks, room := make([]Block, 0, limit), make([]peer.ID, 0, DefaultReplication*limit)
+	_, p := ns.blocksByID.seek(func(s slot) bool { return ns.blocks.at(s).id <= after })
+	for s := range ns.blocksByID.from(p) {
+		if len(blocks) == limit {
+			break
+		}
+		blocks = append(blocks, ns.blockAt(s).describe(&room))
 	}
-	delete(ns.corrupt, b.id)
-	ns.blocks.Delete(blockRef{id: b.id})
+	return blocks
 }

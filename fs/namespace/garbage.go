@@ -31,6 +31,9 @@ func (ns *Namespace) Condemned(node peer.ID, id BlockID) bool {
 // Littered returns the nodes that have replicas to delete.
 func (ns *Namespace) Littered() []peer.ID { return slices.Sorted(maps.Keys(ns.garbage)) }
 
+// Backlog counts the replicas that node is to delete.
+func (ns *Namespace) Backlog(node peer.ID) int { return len(ns.garbage[node]) }
+
 // Garbage returns any limit of the replicas that node is to delete.
 func (ns *Namespace) Garbage(node peer.ID, limit int) []Replica {
 	var batch []Replica
@@ -56,7 +59,7 @@ type Discard struct {
 func (ns *Namespace) discard(at state.Moment, op Discard) {
 	for _, r := range op.Replicas {
 		b, known := ns.Block(r.Block)
-		stale := known && r.Stamp < b.Stamp && !b.Lists(op.Node)
+		stale := known && b.Sealed() && r.Stamp < b.Stamp && !b.Lists(op.Node)
 		orphan := !known && uint64(r.Block) <= ns.last && state.IncarnationOf(uint64(r.Block)) == at.Incarnation
 		if stale || orphan || (op.Foreign && ns.Foreign(at.Incarnation, r)) {
 			ns.condemn(op.Node, r)

@@ -1,120 +1,159 @@
 package namespace
 
 import (
-	"path"
+	"iter"
 	"slices"
 	"strings"
-	"time"
-	"unique"
 
-	"github.com/google/btree"
+	"bigc/consensus/state"
 )
 
-// inode is a file or a directory. Its size decides how many files fit in
-// memory, so whatever most files have in common is interned.
+// inode is a handle on a file or a directory. The zero value is none.
 type inode struct {
-	id         FileID
-	parent     *inode // nil for the root and for a file being written
-	name       string
-	modified   int64 // Unix milliseconds
-	attributes unique.Handle[attributes]
-	blocks     []block               // in order, so with rising ids
-	children   *btree.BTreeG[*inode] // by name; nil for a file
+	*inodeCell
+	ns   *Namespace
+	slot slot
 }
 
-type attributes struct {
-	Owner       string `cbor:"1,keyasint,omitempty"`
-	Group       string `cbor:"2,keyasint,omitempty"`
-	Mode        Mode   `cbor:"3,keyasint,omitempty"`
-	Replication int    `cbor:"4,keyasint,omitempty"`
-	BlockSize   int64  `cbor:"5,keyasint,omitempty"`
+// inodeCell's size decides how many files fit in memory. What only some have, such as
+// a lease or a second block, lies in the namespace's maps.
+type inodeCell struct {
+	id                 FileID
+	modified, accessed int64 // Unix milliseconds
+	// above is 0 for the root, a draft, and the top of a deleted tree.
+	above      slot
+	attributes slot
+	named      slot
+	// body is a directory, or a file's only block, or lastSlot if it has a chain.
+	body slot
 }
 
-// Info describes a file or a directory.
-type Info struct {
-	ID          FileID
-	Name        string
-	Dir         bool
-	Size        int64
-	BlockSize   int64
-	Replication int
-	Owner       string
-	Group       string
-	Mode        Mode
-	Modified    time.Time
-	Accessed    time.Time
-	// Children counts a directory's entries.
-	Children int
-	// Open is set while the file is being written or recovered. Size then counts
-	// only what is Known of the last block.
-	Open bool
-	// Readable says that the caller may read the file, and so be given block tokens.
-	Readable bool
-	// Blocks is filled in only on request.
-	Blocks []Block `cbor:",omitempty"`
-	// Last is the file's last block, in the answers to Range and Append.
-	Last *Block `cbor:",omitempty"`
+type directory struct {
+	children index // by name
+	usage    usage // of the tree, itself included
+	quota    quota
 }
 
-// noFreeList spares each directory a list of its own.
-var noFreeList = btree.NewFreeListG[*inode](0)
-
-func newDirectory(id FileID, a attributes) *inode {
-	byName := func(a, b *inode) bool { return a.name < b.name }
-	return &inode{id: id, attributes: unique.Make(a), children: btree.NewWithFreeListG(treeDegree, byName, noFreeList)}
+func (ns *Namespace) at(s slot) inode {
+	if s == 0 {
+		return inode{}
+	}
+	return inode{ns.inodes.at(s), ns, s}
 }
 
-func (n *inode) isDir() bool { return n.children != nil }
-
-func (n *inode) hasChildren() bool { return n.isDir() && n.children.Len() > 0 }
-
-func (n *inode) child(name string) *inode {
-	c, _ := n.children.Get(&inode{name: name})
-	return c
+func (ns *Namespace) seekID(x *index, id FileID) (slot, position) {
+	return x.seek(func(s slot) bool { return ns.inodes.at(s).id < id })
 }
 
-func (n *inode) adopt(name string, child *inode) {
-	child.parent, child.name = n, strings.Clone(name) // or the name would pin its whole path
-	n.children.ReplaceOrInsert(child)
+func (ns *Namespace) inode(id FileID) inode {
+	if s, _ := ns.seekID(&ns.inodesByID, id); s != 0 && ns.inodes.at(s).id == id {
+		return ns.at(s)
+	}
+	return inode{}
 }
 
-// walk visits n and all below it, until visit returns false. It does not recurse,
-// because renames can make a tree deeper than any stack.
-func (n *inode) walk(visit func(*inode) bool) {
-	for todo := []*inode{n}; len(todo) > 0; {
-		n, todo = todo[len(todo)-1], todo[:len(todo)-1]
-		if !visit(n) {
+// newInode makes one without a name. Its id must be the highest.
+func (ns *Namespace) newInode(id FileID, attributes slot) inode {
+	n := ns.at(ns.inodes.add(inodeCell{id: id, attributes: attributes}))
+	ns.inodesByID.push(n.slot)
+	if n.isDir() {
+		n.body = ns.directories.add(directory{usage: usage{dirs: 1}, quota: noQuotas})
+	}
+	return n
+}
+
+func (n inode) exists() bool    { return n.slot != 0 }
+func (n inode) isDir() bool     { return n.attrs().Replication == 0 }
+func (n inode) dir() *directory { return n.ns.directories.at(n.body) }
+func (n inode) parent() inode   { return n.ns.at(n.above) }
+func (n inode) name() string    { return string(n.ns.names.at(n.named)) }
+
+func (n inode) hasChildren() bool { return n.isDir() && n.dir().children.count > 0 }
+
+func (n inode) mark() { n.ns.dirty.Mark(tableInodes, uint64(n.id)) }
+
+func (n inode) touch(at state.Moment) {
+	n.modified = at.Time.UnixMilli()
+	n.mark()
+}
+
+func (ns *Namespace) nameAt(s slot) []byte { return ns.names.at(ns.inodes.at(s).named) }
+
+func (n inode) seek(name string) (slot, position) {
+	return n.dir().children.seek(func(s slot) bool { return string(n.ns.nameAt(s)) < name })
+}
+
+func (n inode) child(name string) inode {
+	if s, _ := n.seek(name); s != 0 && string(n.ns.nameAt(s)) == name {
+		return n.ns.at(s)
+	}
+	return inode{}
+}
+
+func (n inode) children() iter.Seq[inode] {
+	return func(yield func(inode) bool) {
+		n.dir().children.from(position{})(func(s slot) bool { return yield(n.ns.at(s)) })
+	}
+}
+
+// adopt gives child, which has no name, one that is free in n.
+func (n inode) adopt(name string, child inode) {
+	_, p := n.seek(name)
+	child.above, child.named = n.slot, addName(&n.ns.names, name)
+	n.dir().children.insert(p, child.slot)
+	n.charge(child.usage())
+}
+
+// detach takes n out of its directory.
+func (n inode) detach() {
+	dir := n.parent()
+	_, p := dir.seek(n.name())
+	dir.dir().children.remove(p)
+	dir.charge(usage{}.minus(n.usage()))
+	n.ns.names.remove(n.named)
+	n.above, n.named = 0, 0
+}
+
+// within reports whether n is top or lies below it.
+func (n inode) within(top inode) bool {
+	for n.exists() && n.slot != top.slot {
+		n = n.parent()
+	}
+	return n.exists()
+}
+
+// directories yields n, if it is one, and those below it. It does not recurse, because
+// renames can make a tree deeper than any stack, and it skips what holds only files.
+func (n inode) directories() iter.Seq[inode] {
+	return func(yield func(inode) bool) {
+		if !n.isDir() || !yield(n) {
 			return
 		}
-		if n.isDir() {
-			n.children.Descend(func(c *inode) bool {
-				todo = append(todo, c)
-				return true
-			})
+		for todo := []inode{n}; len(todo) > 0; {
+			dir := todo[len(todo)-1]
+			if todo = todo[:len(todo)-1]; dir.dir().usage.dirs == 1 {
+				continue
+			}
+			for child := range dir.children() {
+				if !child.isDir() {
+					continue
+				}
+				if !yield(child) {
+					return
+				}
+				if child.dir().usage.dirs > 1 {
+					todo = append(todo, child)
+				}
+			}
 		}
 	}
 }
 
-func (n *inode) path() string {
+func (n inode) path() string {
 	var names []string
-	for ; n != nil; n = n.parent {
-		names = append(names, n.name)
+	for ; n.above != 0; n = n.parent() {
+		names = append(names, n.name())
 	}
 	slices.Reverse(names)
-	return "/" + path.Join(names...)
-}
-
-func (ns *Namespace) info(n *inode, withBlocks bool) Info {
-	a := n.attributes.Value()
-	info := Info{
-		ID: n.id, Name: n.name, Dir: n.isDir(), BlockSize: a.BlockSize, Replication: a.Replication,
-		Owner: a.Owner, Group: a.Group, Mode: a.Mode, Modified: time.UnixMilli(n.modified).UTC(),
-	}
-	for _, b := range n.blocks {
-		info.Size += b.length
-		if withBlocks {
-			info.Blocks = append(info.Blocks, ns.describe(n, b))
-		}
-	}
-	return info
+	return "/" + strings.Join(names, "/")
 }

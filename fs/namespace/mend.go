@@ -9,14 +9,10 @@ type Mend struct {
 
 func (ns *Namespace) mend(op Mend) {
 	for _, o := range op.Observe {
-		if b, _ := ns.Block(o.Replica.Block); b.Length == o.Length {
-			_ = ns.observe(o)
-		}
+		_ = ns.observe(o)
 	}
 	for _, t := range op.Trim {
-		if b, _ := ns.Block(t.Replica.Block); b.Length == t.Length {
-			_ = ns.trim(t)
-		}
+		_ = ns.trim(t)
 	}
 }
 

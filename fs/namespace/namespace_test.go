@@ -69,6 +69,25 @@ func (s *scene) put(who trust.Caller, path string) Replica {
 	return Replica{last.Block, last.Stamp}
 }
 
+func (s *scene) restamp(who trust.Caller, last Seal, pipeline ...peer.ID) Block {
+	s.t.Helper()
+	return s.do(who, Command{Restamp: &Restamp{Block: last.Block, Holder: last.Holder, Stamp: s.stamp(), Pipeline: pipeline}}).(Block)
+}
+
+func (s *scene) stamp() Stamp { return s.do(root, Command{Reserve: &Reserve{}}).(Stamp) }
+
+// observe judges a replica of a block that put made.
+func (s *scene) observe(r Replica, node peer.ID, c Condition) {
+	s.do(root, Command{Mend: &Mend{Observe: []Observe{{Replica: r, Node: node, Condition: c, Length: 10}}}})
+}
+
+func (s *scene) wantNodes(id BlockID, want ...peer.ID) {
+	s.t.Helper()
+	if b, _ := s.Block(id); !slices.Equal(b.Nodes, want) {
+		s.t.Fatalf("block %d is on %v, want %v", id, b.Nodes, want)
+	}
+}
+
 func mkdir(path string) Command    { return Command{Mkdir: &Mkdir{Path: path}} }
 func remove(path string) Command   { return Command{Delete: &Delete{Path: path, Recursive: true}} }
 func move(from, to string) Command { return Command{Rename: &Rename{From: from, To: to}} }
@@ -149,8 +168,11 @@ func TestATreeDeepenedByRenamesCanBeDeleted(t *testing.T) {
 		s.do(alice, move("/tmp/deep", "/tmp/new"+chain+"/x"))
 		s.do(alice, move("/tmp/new", "/tmp/deep"))
 	}
-	if s.do(alice, remove("/tmp/deep")); s.inodes.Len() != int(homesID) {
-		t.Fatalf("%d inodes are left", s.inodes.Len())
+	for s.do(alice, remove("/tmp/deep")); s.Reapable(); {
+		s.do(root, Command{Reap: &Reap{}})
+	}
+	if s.inodesByID.count != int(homesID) {
+		t.Fatalf("%d inodes are left", s.inodesByID.count)
 	}
 }
 
@@ -159,8 +181,8 @@ func TestRename(t *testing.T) {
 	s.put(root, "/a/f")
 	old := s.put(root, "/b/g")
 	s.refuse(fault.Exists, root, move("/a/f", "/b/g"))
-	s.refuse(fault.Invalid, root, replace("/a/f", "/a/f"))
-	s.refuse(fault.Invalid, root, Command{Delete: &Delete{Path: "/"}})
+	s.refuse(fault.Exists, root, replace("/a/f", "/a/f"))
+	s.refuse(fault.Invalid, root, remove("/"))
 	s.refuse(fault.Invalid, root, move("/a", "/a/x"))
 	s.refuse(fault.Invalid, root, move("/", "/x"))
 	s.refuse(fault.NotFound, root, move("/a", "/x/y"))
@@ -188,17 +210,15 @@ func TestCompleteIsDecidedAtTheEnd(t *testing.T) {
 	complete := Command{Complete: &Complete{Last: last, Minimum: 2}}
 	s.refuse(fault.NoLease, bob, complete)
 
-	b := s.do(alice, Command{Restamp: &Restamp{File: last.File, Block: last.Block, Pipeline: []peer.ID{2}}}).(Block)
-	if got := s.Garbage(1, 9); !slices.Equal(got, []Replica{{last.Block, last.Stamp}}) || b.Stamp <= last.Stamp {
-		t.Fatalf("the dropped node is to delete %v, and the stamp went from %d to %d", got, last.Stamp, b.Stamp)
-	}
+	b := s.restamp(alice, last, 2)
 	s.refuse(fault.Conflict, alice, complete)
 	complete.Complete.Last.Stamp = b.Stamp
 	s.refuse(fault.Unavailable, alice, complete)
 
 	s.do(alice, Command{Seal: &complete.Complete.Last})
-	s.refuse(fault.Conflict, root, Command{Observe: &Observe{Replica: b.Replica(), Node: 1, Condition: Sound}})
-	s.do(root, Command{Observe: &Observe{Replica: b.Replica(), Node: 4, Condition: Sound}})
+	s.observe(b.Replica(), 1, Sound) // which is condemned
+	s.observe(b.Replica(), 4, Sound)
+	s.wantNodes(b.ID, 2, 4)
 	s.do(alice, remove("/tmp/d"))
 	s.do(alice, mkdir("/tmp/d"))
 	s.refuse(fault.NotFound, alice, complete)
@@ -207,11 +227,12 @@ func TestCompleteIsDecidedAtTheEnd(t *testing.T) {
 func TestTrimKeepsAVerifiedReplica(t *testing.T) {
 	s := newScene(t)
 	r := s.put(root, "/f")
-	s.do(root, Command{Observe: &Observe{Replica: r, Node: 3, Condition: Corrupt}})
+	s.observe(r, 3, Corrupt)
 	for _, keep := range [][]peer.ID{nil, {1}, {3}, {9}} {
-		s.refuse(fault.Conflict, root, Command{Trim: &Trim{Replica: r, Keep: keep, Drop: []peer.ID{1}}})
+		s.do(root, Command{Mend: &Mend{Trim: []Trim{{Replica: r, Keep: keep, Drop: []peer.ID{1}, Length: 10}}}})
+		s.wantNodes(r.Block, 1, 2)
 	}
-	s.do(root, Command{Trim: &Trim{Replica: r, Keep: []peer.ID{2}, Drop: []peer.ID{1, 3}}})
+	s.do(root, Command{Mend: &Mend{Trim: []Trim{{Replica: r, Keep: []peer.ID{2}, Drop: []peer.ID{1, 3}, Length: 10}}}})
 	if got := s.Littered(); !slices.Equal(got, []peer.ID{1, 3}) {
 		t.Fatalf("nodes %v are to delete", got)
 	}

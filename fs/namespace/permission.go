@@ -27,54 +27,106 @@ const (
 	allModes      = Sticky | 0o777
 )
 
-var verbs = map[Mode]string{read: "read", write: "write to", execute: "enter", read | execute: "list", read | write | execute: "empty"}
+var verbs = [...]string{"", "enter", "write to", "change", "read", "list", "read and write", "empty"}
 
-func (n *inode) permit(who trust.Caller, want Mode) error {
-	a := n.attributes.Value()
+func (n inode) allows(who trust.Caller, want Mode) bool {
+	if who.Super {
+		return true
+	}
+	a := n.attrs()
 	granted := a.Mode
 	if who.User == a.Owner {
 		granted >>= 6
 	} else if slices.Contains(who.Groups, a.Group) {
 		granted >>= 3
 	}
-	if who.Super || granted&want == want {
+	return granted&want == want
+}
+
+func (n inode) permit(who trust.Caller, want Mode) error {
+	if n.allows(who, want) {
 		return nil
 	}
+	a := n.attrs()
 	return fault.Denied.Errorf("%s: permission denied: %s may not %s it (owner %s, group %s, mode %03o)",
 		n.path(), who.User, verbs[want], a.Owner, a.Group, a.Mode)
 }
 
-func (n *inode) ownedBy(who trust.Caller) bool {
-	return who.Super || who.User == n.attributes.Value().Owner
-}
+func (n inode) ownedBy(who trust.Caller) bool { return who.Super || who.User == n.attrs().Owner }
 
-func (n *inode) needOwner(who trust.Caller) error {
+func (n inode) needOwner(who trust.Caller) error {
 	if n.ownedBy(who) {
 		return nil
 	}
-	return fault.Denied.Errorf("%s: permission denied: it belongs to %s, not to %s", n.path(), n.attributes.Value().Owner, who.User)
+	return fault.Denied.Errorf("%s: permission denied: it belongs to %s, not to %s", n.path(), n.attrs().Owner, who.User)
+}
+
+// guardsEntries reports whether who may remove only their own entries from n.
+func (n inode) guardsEntries(who trust.Caller) bool {
+	return n.attrs().Mode&Sticky != 0 && !n.ownedBy(who)
 }
 
 // permitUnlink decides whether who may take n out of its directory.
-func (n *inode) permitUnlink(who trust.Caller) error {
-	if n.parent == nil {
+func (n inode) permitUnlink(who trust.Caller) error {
+	dir := n.parent()
+	if !dir.exists() {
 		return fault.Invalid.Errorf("/ cannot be removed, moved or replaced")
 	}
-	if err := n.parent.permit(who, write); err != nil {
+	if err := dir.permit(who, write); err != nil || !dir.guardsEntries(who) {
 		return err
 	}
-	if n.parent.attributes.Value().Mode&Sticky != 0 && !n.parent.ownedBy(who) {
-		return n.needOwner(who)
+	return n.needOwner(who)
+}
+
+// permitDelete decides whether who may remove n and all below it.
+func (n inode) permitDelete(who trust.Caller) error {
+	if err := n.permitUnlink(who); err != nil || who.Super {
+		return err
+	}
+	for dir := range n.directories() {
+		if !dir.hasChildren() {
+			continue
+		}
+		if err := dir.permit(who, read|write|execute); err != nil {
+			return err
+		}
+		if dir.guardsEntries(who) {
+			for child := range dir.children() {
+				if err := child.needOwner(who); err != nil {
+					return err
+				}
+			}
+		}
 	}
 	return nil
 }
 
-// permitMkdir decides whether who may make the directory name in n.
-func (n *inode) permitMkdir(who trust.Caller, name string) error {
-	if n.id == homesID && name == who.User {
-		return nil
+// isHome reports whether the entry name in n would be who's home.
+func (n inode) isHome(who trust.Caller, name string) bool {
+	return name == who.User && n.above == n.ns.root.slot && n.name() == Homes[1:]
+}
+
+// Access asks whether the caller has some of the rights read (4), write (2) and execute (1).
+type Access struct {
+	Path string
+	Want Mode
+}
+
+// Access fails with fault.Denied unless who has all the rights asked for.
+func (ns *Namespace) Access(who trust.Caller, req Access) (none struct{}, err error) {
+	_, err = ns.findFor(who, req.Path, req.Want&(read|write|execute))
+	return none, err
+}
+
+// modeOr returns a mode that was asked for, or else the usual one.
+func modeOr(asked *Mode, usual Mode) (Mode, error) {
+	switch {
+	case asked == nil:
+		return usual, nil
+	case *asked&^allModes != 0:
+		return 0, fault.Invalid.Errorf("mode %o is not between 0 and %o", *asked, allModes)
 	}
-	return n.permit(who, write)
+	return *asked, nil
 }
 
 // Chmod sets permission bits.
@@ -84,8 +136,8 @@ type Chmod struct {
 }
 
 func (ns *Namespace) chmod(who trust.Caller, op Chmod) error {
-	if op.Mode&^allModes != 0 {
-		return fault.Invalid.Errorf("mode %o is not between 0 and %o", op.Mode, allModes)
+	if _, err := modeOr(&op.Mode, 0); err != nil {
+		return err
 	}
 	n, err := ns.find(who, op.Path)
 	if err != nil {
@@ -94,9 +146,9 @@ func (ns *Namespace) chmod(who trust.Caller, op Chmod) error {
 	if err := n.needOwner(who); err != nil {
 		return err
 	}
-	a := n.attributes.Value()
+	a := *n.attrs()
 	a.Mode = op.Mode
-	ns.setAttributes(n, a)
+	n.setAttrs(a)
 	return nil
 }
 
@@ -121,7 +173,7 @@ func (ns *Namespace) chown(who trust.Caller, op Chown) error {
 	if err := n.needOwner(who); err != nil {
 		return err
 	}
-	a := n.attributes.Value()
+	a := *n.attrs()
 	owner, group := cmp.Or(op.Owner, a.Owner), cmp.Or(op.Group, a.Group)
 	if owner != a.Owner || group != a.Group && !slices.Contains(who.Groups, group) {
 		if err := who.NeedSuper("give " + op.Path + " to " + owner + ":" + group); err != nil {
@@ -129,6 +181,23 @@ func (ns *Namespace) chown(who trust.Caller, op Chown) error {
 		}
 	}
 	a.Owner, a.Group = owner, group
-	ns.setAttributes(n, a)
+	n.setAttrs(a)
+	return nil
+}
+
+// SetTimes sets the times that are not nil, in Unix milliseconds.
+type SetTimes struct {
+	Path     string `cbor:"1,keyasint,omitempty"`
+	Modified *int64 `cbor:"2,keyasint,omitempty"`
+	Accessed *int64 `cbor:"3,keyasint,omitempty"`
+}
+
+func (ns *Namespace) setTimes(who trust.Caller, op SetTimes) error {
+	n, err := ns.findFor(who, op.Path, write)
+	if err != nil {
+		return err
+	}
+	n.modified, n.accessed = *cmp.Or(op.Modified, &n.modified), *cmp.Or(op.Accessed, &n.accessed)
+	n.mark()
 	return nil
 }

@@ -1,9 +1,59 @@
 package namespace
 
 import (
+	"math"
+	"time"
+
 	"bigc/consensus/fault"
 	"bigc/consensus/trust"
 )
+
+// Info describes a file or a directory.
+type Info struct {
+	ID          FileID
+	Name        string
+	Dir         bool
+	Size        int64
+	BlockSize   int64
+	Replication int
+	Owner       string
+	Group       string
+	Mode        Mode
+	Modified    time.Time
+	// Accessed is when a file was made, or what SetTimes gave. Reading leaves it alone.
+	Accessed time.Time
+	// Children counts a directory's entries.
+	Children int
+	// Open is set while the file is being written or recovered. Size then counts
+	// only what is Known of the last block.
+	Open bool
+	// Readable says that the caller may read the file, and so be given block tokens.
+	Readable bool
+	// Blocks is filled in only on request.
+	Blocks []Block
+	// Last is the file's last block, in the answers to Range and Append.
+	Last *Block
+}
+
+func (n inode) info(who trust.Caller) Info {
+	a := n.attrs()
+	info := Info{
+		ID: n.id, Name: n.name(), Dir: n.isDir(), BlockSize: a.BlockSize, Replication: a.Replication, Owner: a.Owner, Group: a.Group,
+		Mode: a.Mode, Modified: fromMillis(n.modified), Accessed: fromMillis(n.accessed), Readable: n.allows(who, read),
+	}
+	if info.Dir {
+		info.Children = n.dir().children.count
+	} else {
+		info.Size, info.Open = n.size(), n.lease() != nil
+	}
+	return info
+}
+
+func (n inode) infoWithBlocks(who trust.Caller) Info {
+	info := n.info(who)
+	info.Blocks = n.blocksIn(0, math.MaxInt64)
+	return info
+}
 
 // Stat describes one path.
 func (ns *Namespace) Stat(who trust.Caller, path string) (Info, error) {
@@ -11,22 +61,38 @@ func (ns *Namespace) Stat(who trust.Caller, path string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	return ns.info(n, false), nil
+	return n.info(who), nil
 }
 
 // Open describes a file that who may read, with its blocks.
 func (ns *Namespace) Open(who trust.Caller, path string) (Info, error) {
-	n, err := ns.find(who, path)
+	n, err := ns.findFile(who, path, read)
 	if err != nil {
 		return Info{}, err
 	}
-	if n.isDir() {
-		return Info{}, fail(path, fault.IsDirectory)
+	return n.infoWithBlocks(who), nil
+}
+
+// Range asks for the blocks of a file that hold any of Length bytes from Offset.
+type Range struct {
+	Path           string
+	Offset, Length int64
+}
+
+// Range describes a file that who may read, with some of its blocks and the last.
+func (ns *Namespace) Range(who trust.Caller, req Range) (Info, error) {
+	if req.Offset < 0 || req.Length < 0 {
+		return Info{}, fault.Invalid.Errorf("%s: the offset %d and the length %d may not be negative", req.Path, req.Offset, req.Length)
 	}
-	if err := n.permit(who, read); err != nil {
+	n, err := ns.findFile(who, req.Path, read)
+	if err != nil {
 		return Info{}, err
 	}
-	return ns.info(n, true), nil
+	info := n.info(who)
+	// As in HDFS, no bytes at an offset still name the block there.
+	info.Blocks = n.blocksIn(req.Offset, req.Offset+min(max(req.Length, 1), math.MaxInt64-req.Offset))
+	info.Last = n.describeLast()
+	return info, nil
 }
 
 // List asks for one page of a directory. A file lists itself.
@@ -60,20 +126,28 @@ func (ns *Namespace) List(who trust.Caller, req List) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
+	describe := inode.info
+	if req.Blocks {
+		describe = inode.infoWithBlocks
+	}
 	if !n.isDir() {
-		return Page{Dir: n.parent.path(), Entries: []Info{ns.info(n, req.Blocks)}}, nil
+		return Page{Dir: n.parent().path(), Entries: []Info{describe(n, who)}}, nil
 	}
 	if err := n.permit(who, read|execute); err != nil {
 		return Page{}, err
 	}
-	page := Page{Dir: req.Path}
-	blocks := 0
-	n.children.AscendGreaterOrEqual(&inode{name: req.After + "\x00"}, func(c *inode) bool {
-		if page.More = len(page.Entries) == pageEntries || blocks >= pageBlocks; !page.More {
-			page.Entries = append(page.Entries, ns.info(c, req.Blocks))
-			blocks += len(c.blocks)
+	children := &n.dir().children
+	_, start := n.seek(req.After + "\x00")
+	left, blocks := children.count-children.rank(start), 0
+	page := Page{Dir: req.Path, Entries: make([]Info, 0, min(left, pageEntries))}
+	for s := range children.from(start) {
+		info := describe(ns.at(s), who)
+		page.Entries = append(page.Entries, info)
+		if blocks += len(info.Blocks); len(page.Entries) == pageEntries || blocks >= pageBlocks {
+			break
 		}
-		return !page.More
-	})
+	}
+	page.Remaining = left - len(page.Entries)
+	page.More = page.Remaining > 0
 	return page, nil
 }

@@ -38,14 +38,14 @@ func (ns *Namespace) observe(op Observe) error {
 	if op.Condition < Sound || op.Condition > Absent {
 		return fault.Invalid.Errorf("unknown condition %d", op.Condition)
 	}
-	ref, err := ns.sealed(op.Replica)
+	b, err := ns.sealed(op.Replica, op.Length)
 	if err != nil {
 		return err
 	}
-	if op.Condition != Absent && ns.Condemned(op.Node, ref.id) {
-		return fault.Conflict.Errorf("block %d is being deleted from node %s", ref.id, op.Node)
+	if op.Condition != Absent && ns.Condemned(op.Node, b.id) {
+		return fault.Conflict.Errorf("block %d is being deleted from node %s", b.id, op.Node)
 	}
-	ns.setCondition(ref, op.Node, op.Condition)
+	b.setCondition(op.Node, op.Condition)
 	return nil
 }
 
@@ -60,43 +60,43 @@ type Trim struct {
 }
 
 func (ns *Namespace) trim(op Trim) error {
-	ref, err := ns.sealed(op.Replica)
+	b, err := ns.sealed(op.Replica, op.Length)
 	if err != nil {
 		return err
 	}
-	staying := without(ref.block().nodes.unpack(), op.Drop...)
+	staying := without(b.nodes(), op.Drop...)
 	if len(op.Keep) == 0 || len(without(op.Keep, staying...)) > 0 {
-		return fault.Conflict.Errorf("block %d would not keep its verified replicas %v", ref.id, op.Keep)
+		return fault.Conflict.Errorf("block %d would not keep its verified replicas %v", b.id, op.Keep)
 	}
 	for _, node := range op.Drop {
-		ns.setCondition(ref, node, Absent)
+		b.setCondition(node, Absent)
 		ns.condemn(node, op.Replica)
 	}
 	return nil
 }
 
-func (ns *Namespace) sealed(r Replica) (blockRef, error) {
-	ref, ok := ns.blocks.Get(blockRef{id: r.Block})
-	if !ok || ref.block().stamp != r.Stamp || ref.block().length == 0 {
-		return blockRef{}, fault.NotFound.Errorf("no sealed block %d with stamp %d", r.Block, r.Stamp)
+func (ns *Namespace) sealed(r Replica, length int64) (block, error) {
+	b := ns.block(r.Block)
+	if !b.exists() || b.stamp != r.Stamp || b.open() || int64(b.length) != length {
+		return block{}, fault.NotFound.Errorf("no sealed block %d with stamp %d and %d bytes", r.Block, r.Stamp, length)
 	}
-	return ref, nil
+	return b, nil
 }
 
-func (ns *Namespace) setCondition(ref blockRef, node peer.ID, c Condition) {
-	b := ref.block()
-	sound, corrupt := without(b.nodes.unpack(), node), without(ns.corrupt[b.id], node)
+func (b block) setCondition(node peer.ID, c Condition) {
+	ns := b.ns
+	sound, corrupt := without(b.nodes(), node), without(ns.corrupt[b.id], node)
 	switch c {
 	case Sound:
 		sound = append(sound, node)
 	case Corrupt:
 		corrupt = append(corrupt, node)
 	}
-	b.nodes = packNodes(sound)
+	b.setNodes(sound)
 	if ns.corrupt[b.id] = corrupt; len(corrupt) == 0 {
 		delete(ns.corrupt, b.id)
 	}
-	ns.mark(ref.file)
+	ns.at(b.file).mark()
 }
 
 func without(nodes []peer.ID, drop ...peer.ID) []peer.ID {

@@ -2,13 +2,12 @@ package namespace
 
 import "bigc/consensus/state"
 
-// Restored makes a namespace from a backup safe to act on. Since the backup, a file
-// that was being written may have been finished, and a condemned replica may have
-// become a block's last. So both are forgotten, and their replicas left alone.
+// Restored makes a namespace from a backup safe to act on. Since the backup, a draft
+// may have been finished, and a condemned replica may have become a block's last. So
+// both are forgotten, and their replicas left alone. Other open files are recovered.
 func (ns *Namespace) Restored() {
-	for _, id := range ns.Leases() {
-		delete(ns.leases, id)
-		ns.destroy(ns.inode(id))
+	for _, open := range ns.Leases() {
+		ns.inode(open.File).seize()
 	}
 	for _, pending := range ns.garbage {
 		for id := range pending {

@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"errors"
 	"path"
 
 	"bigc/consensus/fault"
@@ -20,32 +21,82 @@ type Mkdir struct {
 }
 
 func (ns *Namespace) mkdir(at state.Moment, who trust.Caller, op Mkdir) error {
-	n, missing, err := ns.resolve(who, op.Path)
+	mode, err := modeOr(op.Mode, dirMode)
 	if err != nil {
 		return err
 	}
-	if len(missing) == 0 && (op.Exclusive || !n.isDir()) {
+	p, err := ns.resolve(who, op.Path)
+	switch {
+	case err != nil:
+		return err
+	case p.entry.exists() && (op.Exclusive || !p.entry.isDir()):
 		return fail(op.Path, fault.Exists)
+	case p.entry.exists():
+		return nil
+	case op.NoParents && p.lacksParent(who):
+		return fail(path.Dir(op.Path), fault.NotFound)
 	}
-	_, err = ns.makeDirectories(at, who, n, missing)
-	return err
+	if err := p.admit(who, usage{dirs: 1}, inode{}); err != nil {
+		return err
+	}
+	p.makeParents(at, who, mode|0o300).makeDirectory(at, who, p.name, mode)
+	return nil
 }
 
-// makeDirectories makes a chain of directories below dir, and returns its end.
-func (ns *Namespace) makeDirectories(at state.Moment, who trust.Caller, dir *inode, names []string) (*inode, error) {
-	if len(names) > 0 {
-		if err := dir.permitMkdir(who, names[0]); err != nil {
-			return nil, err
+// lacksParent is false if all that is missing is who's home, which counts as there.
+func (p place) lacksParent(who trust.Caller) bool {
+	return len(p.parents) > 1 || len(p.parents) == 1 && !p.dir.isHome(who, p.parents[0])
+}
+
+// admit decides whether who may put something at p, with its parents and in place of
+// any entry. moving is what that is, if it has a name elsewhere.
+func (p place) admit(who trust.Caller, what usage, moving inode) (err error) {
+	switch {
+	case p.entry.exists():
+		err = p.entry.permitUnlink(who)
+	case len(p.parents) > 0 && p.dir.isHome(who, p.parents[0]):
+	case len(p.parents) == 0 && what.dirs > 0 && !moving.exists() && p.dir.isHome(who, p.name):
+	default:
+		err = p.dir.permit(who, write)
+	}
+	if err != nil {
+		return err
+	}
+	parents := usage{dirs: int64(len(p.parents))}
+	return p.dir.afford(what.plus(parents).minus(p.entry.usage()), moving)
+}
+
+// makeParents returns the directory that is to hold the name.
+func (p place) makeParents(at state.Moment, who trust.Caller, mode Mode) inode {
+	dir := p.dir
+	for _, name := range p.parents {
+		if dir.isHome(who, name) {
+			dir = dir.makeDirectory(at, who, name, dirMode)
+		} else {
+			dir = dir.makeDirectory(at, who, name, mode)
 		}
 	}
-	for _, name := range names {
-		n := newDirectory(FileID(ns.next(at)), attributes{Owner: who.User, Group: dir.attributes.Value().Group, Mode: dirMode})
-		ns.inodes.ReplaceOrInsert(n)
-		ns.touch(at, n)
-		ns.link(at, dir, name, n)
-		dir = n
-	}
-	return dir, nil
+	return dir
+}
+
+func (n inode) makeDirectory(at state.Moment, who trust.Caller, name string, mode Mode) inode {
+	ns := n.ns
+	dir := ns.newInode(FileID(ns.next(at)), ns.attributes.acquire(attributes{Owner: who.User, Group: n.attrs().Group, Mode: mode}))
+	dir.touch(at)
+	n.link(at, name, dir)
+	return dir
+}
+
+// link names child in n, where the name must be free.
+func (n inode) link(at state.Moment, name string, child inode) {
+	n.adopt(name, child)
+	child.mark()
+	n.touch(at)
+}
+
+func (n inode) unlink(at state.Moment) {
+	n.parent().touch(at)
+	n.detach()
 }
 
 // Rename gives a file or directory a new path, whose parent must exist.
@@ -63,42 +114,31 @@ func (ns *Namespace) rename(at state.Moment, who trust.Caller, op Rename) error 
 	if err != nil {
 		return err
 	}
-	if err := n.permitUnlink(who); err != nil {
-		return err
+	if op.ToTrash {
+		if err := n.permitDelete(who); err != nil {
+			return err
+		}
 	}
-	dir, missing, err := ns.resolve(who, op.To)
+	to, err := ns.resolve(who, op.To)
 	switch {
 	case err != nil:
 		return err
-	case len(missing) > 1:
+	case to.lacksParent(who):
 		return fail(path.Dir(op.To), fault.NotFound)
-	case len(missing) == 0 && dir == n:
-		return fault.Invalid.Errorf("%s cannot be moved onto itself", op.From)
-	case len(missing) == 0 && dir == ns.root:
-		return fail(op.To, fault.Exists)
-	case len(missing) == 0:
-		dir = dir.parent
+	case to.entry == n:
+		return fault.Exists.Errorf("%s cannot be moved onto itself", op.From)
 	}
-	for above := dir; above != nil; above = above.parent {
-		if above == n {
-			return fault.Invalid.Errorf("%s cannot be moved into itself", op.From)
-		}
-	}
-	name := path.Base(op.To)
-	if err := dir.permitLink(who, name, n.isDir(), op.Overwrite); err != nil {
+	if err := to.vacant(n.isDir(), op.Overwrite); err != nil {
 		return err
 	}
-	ns.unlink(at, n)
-	ns.link(at, dir, name, n)
-	return nil
+	return n.moveTo(at, who, to, dirMode)
 }
 
-// permitLink decides whether who may put an entry called name into n.
-func (n *inode) permitLink(who trust.Caller, name string, isDir, overwrite bool) error {
-	old := n.child(name)
-	switch {
-	case old == nil:
-		return n.permit(who, write)
+// vacant decides whether a file, or else a directory, can take the place.
+func (p place) vacant(isDir, overwrite bool) error {
+	switch old := p.entry; {
+	case !old.exists():
+		return nil
 	case !overwrite:
 		return fail(old.path(), fault.Exists)
 	case old.isDir() && !isDir:
@@ -108,64 +148,60 @@ func (n *inode) permitLink(who trust.Caller, name string, isDir, overwrite bool)
 	case old.hasChildren():
 		return fail(old.path(), fault.NotEmpty)
 	}
-	return old.permitUnlink(who)
-}
-
-// Delete removes a file or a directory.
-type Delete struct {
-	Path string `cbor:"1,keyasint,omitempty"`
-	// Recursive allows a directory that is not empty.
-	Recursive bool `cbor:"2,keyasint,omitempty"`
-}
-
-func (ns *Namespace) delete(at state.Moment, who trust.Caller, op Delete) error {
-	n, err := ns.find(who, op.Path)
-	if err != nil {
-		return err
-	}
-	if err := n.permitUnlink(who); err != nil {
-		return err
-	}
-	if n.hasChildren() && !op.Recursive {
-		return fail(op.Path, fault.NotEmpty)
-	}
-	n.walk(func(below *inode) bool {
-		if err = below.permitUnlink(who); err == nil && below.hasChildren() {
-			err = below.permit(who, read|write|execute)
-		}
-		return err == nil
-	})
-	if err != nil {
-		return err
-	}
-	ns.unlink(at, n)
-	ns.destroy(n)
 	return nil
 }
 
-// link names n in dir, and destroys whatever had that name.
-func (ns *Namespace) link(at state.Moment, dir *inode, name string, n *inode) {
-	if old := dir.child(name); old != nil {
-		ns.destroy(old)
+func (n inode) moveTo(at state.Moment, who trust.Caller, to place, parents Mode) error {
+	if err := n.permitUnlink(who); err != nil {
+		return err
 	}
-	dir.adopt(name, n)
-	ns.mark(n)
-	ns.touch(at, dir)
+	if to.dir.within(n) {
+		return fault.Invalid.Errorf("%s cannot be moved into itself", n.path())
+	}
+	if err := to.admit(who, n.usage(), n); err != nil {
+		return err
+	}
+	n.unlink(at)
+	to.fill(at, who, n, parents)
+	return nil
 }
 
-func (ns *Namespace) unlink(at state.Moment, n *inode) {
-	n.parent.children.Delete(n)
-	ns.touch(at, n.parent)
+// fill puts n at the place, and destroys what was there.
+func (p place) fill(at state.Moment, who trust.Caller, n inode, parents Mode) {
+	if p.entry.exists() {
+		p.entry.detach()
+		p.entry.destroy()
+	}
+	p.makeParents(at, who, parents).link(at, p.name, n)
 }
 
-// destroy forgets n and all below it, and condemns their replicas.
-func (ns *Namespace) destroy(n *inode) {
-	n.walk(func(below *inode) bool {
-		for _, b := range below.blocks {
-			ns.destroyBlock(b)
+// Move is HDFS's older rename. It moves into a directory that exists, and answers
+// whether From is now at its new path.
+type Move struct {
+	From string `cbor:"1,keyasint,omitempty"`
+	To   string `cbor:"2,keyasint,omitempty"`
+}
+
+func (ns *Namespace) move(at state.Moment, who trust.Caller, op Move) (bool, error) {
+	from, err := ns.resolve(who, op.From)
+	if err != nil {
+		return false, err
+	}
+	to, err := ns.resolve(who, op.To)
+	n := from.entry
+	if err != nil || !n.exists() || n == ns.root {
+		return false, err
+	}
+	if to.entry.exists() && to.entry.isDir() {
+		if to, err = ns.resolve(who, path.Join(op.To, from.name)); err != nil {
+			return false, err
 		}
-		ns.inodes.Delete(below)
-		ns.mark(below)
-		return true
-	})
+	}
+	if to.entry.exists() || to.lacksParent(who) {
+		return to.entry == n, n.permitUnlink(who)
+	}
+	if err = n.moveTo(at, who, to, dirMode); errors.Is(err, fault.Invalid) {
+		return false, nil
+	}
+	return err == nil, err
 }
