@@ -19,10 +19,11 @@ type grammar struct {
 	Dev   cli.Dev   `cmd:"" group:"Nodes" help:"Run a cluster on this machine, with no set-up."`
 	Serve cli.Serve `cmd:"" group:"Nodes" help:"Run this host's node."`
 
-	ZK  cli.ZK  `cmd:"" name:"zk" group:"Use" help:"Read and write znodes."`
-	FS  cli.FS  `cmd:"" name:"fs" group:"Use" help:"Store, fetch and check files."`
-	Run cli.Run `cmd:"" group:"Use" help:"Run a command on the cluster."`
-	Job cli.Job `cmd:"" group:"Use" help:"List, read and end jobs."`
+	ZK  cli.ZK          `cmd:"" name:"zk" group:"Use" help:"Read and write znodes."`
+	FS  cli.FS          `cmd:"" name:"fs" group:"Use" help:"Store, fetch and check files."`
+	Run cli.Run         `cmd:"" group:"Use" help:"Run a command on the cluster."`
+	Job cli.Job         `cmd:"" group:"Use" help:"List, read and end jobs."`
+	Env cli.Environment `cmd:"" group:"Use" help:"Point hdfs, Spark and other Hadoop clients at the cluster."`
 
 	Status  cli.Status  `cmd:"" group:"Cluster" help:"Show the nodes and who holds each role."`
 	Top     tui.Top     `cmd:"" group:"Cluster" help:"Watch the nodes, racks and roles, live."`

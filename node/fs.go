@@ -8,6 +8,7 @@ import (
 	"bigc/consensus/peer"
 	"bigc/fs/client"
 	"bigc/fs/datanode"
+	"bigc/fs/hdfs"
 	"bigc/fs/namenode"
 	"bigc/fs/namespace"
 	"bigc/fs/transfer"
@@ -27,6 +28,10 @@ func (n *Node) wireFiles() error {
 	key := n.creds.Secret("block tokens")
 	n.files = client.New(n.transport, g, key)
 	n.front.ServeFiles(n.files)
+	calls := hdfs.Config{Files: n.files, Book: n.transport.Book(), Self: n.transport.Self().ID, Key: key}
+	n.spawn(func(ctx context.Context) error {
+		return peer.Accept(ctx, n.ports[hdfs.Port], hdfs.NewServer(n.gate, calls).Serve)
+	})
 	if n.Gateway {
 		return n.ports[transfer.Port].Close()
 	}
@@ -44,6 +49,7 @@ func (n *Node) wireFiles() error {
 		return nil
 	})
 	n.files.UseLocal(d.Dial)
+	calls.Visible = d.Visible
 	n.spawn(func(ctx context.Context) error {
 		return peer.Accept(ctx, n.ports[transfer.Port], func(ctx context.Context, conn net.Conn) {
 			if n.gate.Admit(conn) == nil {

@@ -42,6 +42,7 @@ var Ports = []struct {
 	{api.Port, "the bigc API"},
 	{peer.Port, "links between nodes"},
 	{2181, "ZooKeeper"},
+	{8020, "HDFS calls"},
 	{9866, "HDFS blocks"},
 }
 

@@ -55,6 +55,7 @@ type FS struct {
 	client *Client
 	caller trust.Caller
 	once   *namespace.Once
+	near   *peer.ID
 }
 
 // As returns caller's view of the file system.

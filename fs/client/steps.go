@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"bigc/consensus/fault"
+	"bigc/consensus/peer"
 	"bigc/fs/namenode"
 	"bigc/fs/namespace"
 )
@@ -15,12 +16,19 @@ import (
 // NewHolder returns a name for a writer's leases.
 func NewHolder() string { return "bigc-" + rand.Text()[:16] }
 
+// Near returns a view for a writer that is on another node, or on none if that is 0.
+func (f *FS) Near(writer peer.ID) *FS {
+	view := *f
+	view.near = &writer
+	return &view
+}
+
 // Begin starts a file. Its first block is usually begun too, and is then in the
 // result's Blocks; AddBlock returns the same block, without a commit.
 func (f *FS) Begin(ctx context.Context, op namespace.Create) (Info, error) {
 	op.Path = f.Abs(op.Path)
 	return despiteLapsedLease(ctx, f, op.Path, func() (Info, error) {
-		return namenode.Create.Do(ctx, f.client.group, f.caller, namenode.Creation{File: op, Avoid: f.client.silent.list(), Once: f.once})
+		return namenode.Create.Do(ctx, f.client.group, f.caller, namenode.Creation{File: op, Avoid: f.client.silent.list(), Once: f.once, Near: f.near})
 	})
 }
 
@@ -55,6 +63,7 @@ func (f *FS) settle(ctx context.Context, file namespace.FileID) (bool, error) {
 
 // AddBlock seals the last block, if there is one, and begins the next.
 func (f *FS) AddBlock(ctx context.Context, p namenode.Progress) (namespace.Block, error) {
+	p.Near = f.near
 	if p.Last.Block == 0 {
 		b, err := namenode.FirstBlock.Do(ctx, f.client.group, f.caller, namespace.AddBlock{Previous: p.Last, Failed: p.Failed})
 		if err != nil || b.ID != 0 {

@@ -22,6 +22,9 @@ func (n *NameNode) minimum(replication int) int {
 
 func (n *NameNode) choosePipeline(writer peer.ID, replication int, p Progress) (chosen []peer.ID, _ error) {
 	cluster, need := n.cluster(), n.minimum(replication)
+	if p.Near != nil {
+		writer = *p.Near
+	}
 	for _, shunned := range [][]peer.ID{slices.Concat(p.Failed, p.Avoid), p.Failed} {
 		if chosen = cluster.Choose(placement.Request{Add: replication, Except: shunned, Writer: writer}, newRandom()); len(chosen) >= need {
 			return chosen, nil

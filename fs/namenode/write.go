@@ -17,13 +17,14 @@ type Creation struct {
 	File  namespace.Create `cbor:"1,keyasint"`
 	Avoid []peer.ID        `cbor:"2,keyasint,omitempty"`
 	Once  *namespace.Once  `cbor:"3,keyasint,omitempty"`
+	Near  *peer.ID         `cbor:"4,keyasint,omitempty"` // as in Progress
 }
 
 // create begins the first block too, if it can. If not, addBlock will say why.
 func (n *NameNode) create(_ context.Context, c group.Call, req Creation) ([]byte, error) {
 	op := &req.File
 	if op.Pipeline = nil; !op.Empty {
-		op.Pipeline, _ = n.choosePipeline(c.From, replicationOf(*op), Progress{Avoid: req.Avoid})
+		op.Pipeline, _ = n.choosePipeline(c.From, replicationOf(*op), Progress{Avoid: req.Avoid, Near: req.Near})
 	}
 	n.leases.renew(op.Holder)
 	return encode(c, command{Create: op, Once: req.Once}), nil
@@ -96,6 +97,8 @@ type Progress struct {
 	Failed []peer.ID `cbor:"2,keyasint,omitempty"`
 	// Avoid are nodes that failed earlier, to be used only for want of others.
 	Avoid []peer.ID `cbor:"3,keyasint,omitempty"`
+	// Near is the writer's node, or 0 if it is on none. Without it the front door is the writer.
+	Near *peer.ID `cbor:"4,keyasint,omitempty"`
 }
 
 func (n *NameNode) addBlock(ctx context.Context, c group.Call, p Progress) (_ []byte, err error) {

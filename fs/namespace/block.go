@@ -30,6 +30,8 @@ type Block struct {
 	Known int64 `cbor:"7,keyasint,omitempty"`
 	// Offset is where the block starts in its file. Namespace.Block and Blocks leave it out.
 	Offset int64 `cbor:"8,keyasint,omitempty"`
+	// Limit is how long a block that is being written may become.
+	Limit int64 `cbor:"9,keyasint,omitempty"`
 }
 
 // Sealed reports whether the block has its final length.
@@ -155,7 +157,7 @@ func (b block) describe(room *[]peer.ID) Block {
 		Corrupt: slices.Clone(b.ns.corrupt[b.id]), Replication: b.ns.at(b.file).attrs().Replication,
 	}
 	if b.open() {
-		d.Length, d.Known = 0, d.Length
+		d.Length, d.Known, d.Limit = 0, d.Length, b.ns.at(b.file).attrs().BlockSize
 	}
 	return d
 }

@@ -100,13 +100,13 @@ func (r *reader) err() error {
 }
 
 func (w writer) block(b *Block) writer {
-	return w.uint(uint64(b.ID)).uint(uint64(b.Stamp)).int(b.Length).int(b.Known).int(b.Offset).
+	return w.uint(uint64(b.ID)).uint(uint64(b.Stamp)).int(b.Length).int(b.Known).int(b.Offset).int(b.Limit).
 		count(b.Replication).nodes(b.Nodes).nodes(b.Corrupt)
 }
 
 func (r *reader) block() Block {
 	return Block{
-		ID: BlockID(r.uint()), Stamp: Stamp(r.uint()), Length: r.int(), Known: r.int(), Offset: r.int(),
+		ID: BlockID(r.uint()), Stamp: Stamp(r.uint()), Length: r.int(), Known: r.int(), Offset: r.int(), Limit: r.int(),
 		Replication: int(r.uint()), Nodes: r.nodes(nil), Corrupt: r.nodes(nil),
 	}
 }

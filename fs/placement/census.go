@@ -9,6 +9,8 @@ import (
 type Census struct {
 	// Blocks counts the sealed ones, and the next three those in each state of Health.
 	Blocks, Missing, Short, Misplaced int
+	// Corrupt counts those with a damaged replica that has not been replaced.
+	Corrupt int
 	// Needs counts them by their urgency.
 	Needs [Endangered + 1]int
 	Loads map[peer.ID]*Load
@@ -45,6 +47,9 @@ func (c *Cluster) Count(s *Census, b namespace.Block) {
 	}
 	if h.Short() {
 		s.Short++
+	}
+	if len(b.Corrupt) > 0 {
+		s.Corrupt++
 	}
 	if h.Misplaced {
 		s.Misplaced++

@@ -56,6 +56,8 @@ type Node struct {
 	Gateway bool     `json:"gateway"`
 	Roles   []string `json:"roles"`
 	Version string   `json:"version"`
+	// PortOffset is added to the usual number of each of its ports.
+	PortOffset int `json:"port_offset,omitempty"`
 	// Draining nodes take no new blocks or tasks. Left is what such a node still
 	// holds, and nil if the NameNode could not say.
 	Draining bool  `json:"draining"`

@@ -35,6 +35,7 @@ func (s *Server) status(ctx context.Context) api.Status {
 		node := api.Node{
 			ID: n.ID.String(), Addr: n.IP.String(), Rack: n.Rack, Alive: n.Alive, Lost: n.Lost, Leaving: m.Leaving, Draining: m.Node.Draining,
 			Voter: m.Node.Voter, Learner: m.Node.Learner, Gateway: n.Gateway, Version: m.Version, Roles: []string{},
+			PortOffset: n.PortOffset,
 		}
 		for i, g := range c.Groups {
 			if holders[i] == n.ID {
