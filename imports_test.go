@@ -13,7 +13,7 @@ import (
 var layers = strings.Fields(`
 	bigc
 	tui
-	node/bench node/e2e node/e2e/apachezk node/e2e/apachehdfs node/cli node node/front node/api
+	node/bench node/e2e node/e2e/apachezk node/e2e/apachehdfs node/cli node/leash node node/front node/api
 	sched/rm sched/nodemanager sched/keeper sched/joblog sched/frame sched/job sched/split sched/task sched/allocator
 	fs/webhdfs fs/hdfs fs/hadooprpc fs/fstest fs/client fs/namenode fs/datanode fs/blockstore fs/transfer fs/proto fs/placement fs/namespace
 	consensus/zookeeper consensus/coordinator consensus/gossip consensus/group/grouptest consensus/group

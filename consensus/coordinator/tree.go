@@ -35,10 +35,7 @@ func NewTree() *Tree {
 // Attach registers the tree's calls with the group that replicates it.
 func (t *Tree) Attach(g *group.Group, transport *peer.Transport) {
 	t.group, t.transport = g, transport
-	znodeGet.Serve(g, t.serveGet)
-	znodeList.Serve(g, t.serveList)
-	znodeSubtree.Serve(g, t.serveSubtree)
-	znodeWrite.Serve(g, decideZnodeWrite)
+	t.serveVisitors(g)
 	loginSet.Serve(g, decideLogin)
 	loginList.Serve(g, t.serveLogins)
 	sessionHeartbeat.Serve(g, t.serveHeartbeat)

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"net/netip"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/group"
@@ -10,14 +11,49 @@ import (
 	"bigc/consensus/znode"
 )
 
-// These calls work on the tree without a session, from any node, and are
-// linearizable. A superuser passes every ACL; anyone else has the world's rights.
+// Visitor works on the tree without a session, from any node. Its calls are linearizable.
+type Visitor struct {
+	tree   *Tree
+	caller trust.Caller
+	who    znode.Identity
+}
+
+// visit is a Visitor's request to the leader.
+type visit[T any] struct {
+	Who  znode.Identity
+	Body T
+}
+
+// treePlace is a znode, and where under it to go on from.
+type treePlace struct{ Path, From string }
+
+type treeWrite struct {
+	Session znode.Tenure
+	Ops     []znode.Op
+}
+
 var (
-	znodeGet     = group.Query[string, TreeEntry]("znode.get")
-	znodeList    = group.Query[znodeListRequest, TreePage]("znode.list")
-	znodeSubtree = group.Query[string, []string]("znode.subtree")
-	znodeWrite   = group.Write[[]znode.Op, znode.Result]("znode.write")
+	znodeGet     = group.Query[visit[treePlace], TreeEntry]("znode.get")
+	znodeACL     = group.Query[visit[treePlace], TreeACL]("znode.acl")
+	znodeList    = group.Query[visit[treePlace], TreePage]("znode.list")
+	znodeSubtree = group.Query[visit[treePlace], []string]("znode.subtree")
+	znodeWrite   = group.Write[visit[treeWrite], znode.Result]("znode.write")
 )
+
+// serveVisitors registers the leader's side of every Visitor call.
+func (t *Tree) serveVisitors(g *group.Group) {
+	znodeGet.Serve(g, t.serveGet)
+	znodeACL.Serve(g, t.serveACL)
+	znodeList.Serve(g, t.serveList)
+	znodeSubtree.Serve(g, t.serveSubtree)
+	znodeWrite.Serve(g, decideZnodeWrite)
+	znodeWalk.Serve(g, t.serveWalk)
+	znodeChanges.Serve(g, (&feeds{tree: t}).serve)
+	lockJoin.Serve(g, t.serveJoin)
+	lockRenew.Serve(g, t.serveRenew)
+	lockLeave.Serve(g, t.serveLeave)
+	lockHolder.Serve(g, t.serveHolder)
+}
 
 // znodePageSize bounds, in bytes of names, the answer to one call.
 const znodePageSize = 256 << 10
@@ -28,6 +64,12 @@ type TreeEntry struct {
 	Stat znode.Stat
 }
 
+// TreeACL is a znode's ACL.
+type TreeACL struct {
+	Grants []znode.Grant
+	Stat   znode.Stat
+}
+
 // TreePage is some of a znode's children, in order.
 type TreePage struct {
 	Names []string
@@ -35,21 +77,47 @@ type TreePage struct {
 	Next string
 }
 
-type znodeListRequest struct{ Path, From string }
+// Visit returns the tree as a caller at addr sees it, with credentials of the form
+// user:password. A superuser passes every ACL.
+func (t *Tree) Visit(caller trust.Caller, addr netip.Addr, credentials ...string) (Visitor, error) {
+	v := Visitor{t, caller, znode.Identity{Addr: addr}}
+	if caller.Super {
+		v.who.Rank = znode.Operator
+	}
+	for _, c := range credentials {
+		if v.who.Authenticate("digest", []byte(c)) != nil {
+			return v, fault.TooLarge.Errorf("the credentials in BIGC_ZK_AUTH are over the limits: give at most 64, of up to 1 KiB each")
+		}
+	}
+	return v, nil
+}
+
+func ask[Req, Resp any](ctx context.Context, v Visitor, q group.Query[visit[Req], Resp], req Req) (Resp, error) {
+	return q.Do(ctx, v.tree.group, v.caller, visit[Req]{v.who, req})
+}
 
 // Get reads a znode.
-func (t *Tree) Get(ctx context.Context, caller trust.Caller, path string) (TreeEntry, error) {
-	return znodeGet.Do(ctx, t.group, caller, path)
+func (v Visitor) Get(ctx context.Context, path string) (TreeEntry, error) {
+	return ask(ctx, v, znodeGet, treePlace{Path: path})
+}
+
+// ACL reads a znode's ACL.
+func (v Visitor) ACL(ctx context.Context, path string) (TreeACL, error) {
+	return ask(ctx, v, znodeACL, treePlace{Path: path})
 }
 
 // List returns a page of a znode's children, from the given name on.
-func (t *Tree) List(ctx context.Context, caller trust.Caller, path, from string) (TreePage, error) {
-	return znodeList.Do(ctx, t.group, caller, znodeListRequest{path, from})
+func (v Visitor) List(ctx context.Context, path, from string) (TreePage, error) {
+	return ask(ctx, v, znodeList, treePlace{path, from})
 }
 
 // Write applies all of ops or none.
-func (t *Tree) Write(ctx context.Context, caller trust.Caller, ops ...znode.Op) ([]znode.Outcome, error) {
-	result, err := znodeWrite.Do(ctx, t.group, caller, ops)
+func (v Visitor) Write(ctx context.Context, ops ...znode.Op) ([]znode.Outcome, error) {
+	return v.writeAs(ctx, znode.Tenure{}, ops)
+}
+
+func (v Visitor) writeAs(ctx context.Context, session znode.Tenure, ops []znode.Op) ([]znode.Outcome, error) {
+	result, err := znodeWrite.Do(ctx, v.tree.group, v.caller, visit[treeWrite]{v.who, treeWrite{session, ops}})
 	if err != nil {
 		return nil, err
 	}
@@ -60,10 +128,10 @@ func (t *Tree) Write(ctx context.Context, caller trust.Caller, ops ...znode.Op) 
 }
 
 // CreateAll applies a create, first making any missing parents, empty and open.
-func (t *Tree) CreateAll(ctx context.Context, caller trust.Caller, op znode.Op) ([]znode.Outcome, error) {
+func (v Visitor) CreateAll(ctx context.Context, op znode.Op) ([]znode.Outcome, error) {
 	for todo := []znode.Op{op}; ; {
 		next := todo[len(todo)-1]
-		done, err := t.Write(ctx, caller, next)
+		done, err := v.Write(ctx, next)
 		switch {
 		case errors.Is(err, fault.NotFound):
 			todo = append(todo, znode.Op{Verb: znode.Create, Path: znode.Parent(next.Path), ACL: znode.Open})
@@ -76,12 +144,12 @@ func (t *Tree) CreateAll(ctx context.Context, caller trust.Caller, op znode.Op) 
 }
 
 // DeleteAll deletes a znode and all under it, a page at a time from the leaves up.
-func (t *Tree) DeleteAll(ctx context.Context, caller trust.Caller, path string) error {
+func (v Visitor) DeleteAll(ctx context.Context, path string) error {
 	if path == "/" || znode.Reserved(path) {
 		return fault.Denied.Errorf("cannot delete %s: it belongs to the cluster; name a znode of your own", path)
 	}
 	for first := true; ; first = false {
-		paths, err := znodeSubtree.Do(ctx, t.group, caller, path)
+		paths, err := ask(ctx, v, znodeSubtree, treePlace{Path: path})
 		if !first && errors.Is(err, fault.NotFound) {
 			return nil
 		}
@@ -92,7 +160,7 @@ func (t *Tree) DeleteAll(ctx context.Context, caller trust.Caller, path string) 
 		for i, path := range paths {
 			ops[i] = znode.Op{Verb: znode.Delete, Path: path, Version: znode.AnyVersion}
 		}
-		_, err = t.Write(ctx, caller, ops...)
+		_, err = v.Write(ctx, ops...)
 		raced := errors.Is(err, fault.NotFound) || errors.Is(err, fault.NotEmpty)
 		if !raced && (err != nil || paths[len(paths)-1] == path) {
 			return err
@@ -100,24 +168,17 @@ func (t *Tree) DeleteAll(ctx context.Context, caller trust.Caller, path string) 
 	}
 }
 
-func znodeIdentity(caller trust.Caller) *znode.Identity {
-	if caller.Super {
-		return &znode.Identity{Rank: znode.Operator}
-	}
-	return &znode.Identity{}
-}
-
-func decideZnodeWrite(_ context.Context, c group.Call, ops []znode.Op) ([]byte, error) {
-	for _, op := range ops {
+func decideZnodeWrite(_ context.Context, _ group.Call, req visit[treeWrite]) ([]byte, error) {
+	for _, op := range req.Body.Ops {
 		if err := op.Vet(); err != nil {
 			return nil, err
 		}
 	}
-	return znode.AppendWrite(nil, znode.Tenure{}, znodeIdentity(c.Caller), ops), nil
+	return znode.AppendWrite(nil, req.Body.Session, &req.Who, req.Body.Ops), nil
 }
 
-// readZnode shows read the newest state of the znode at path.
-func (t *Tree) readZnode(ctx context.Context, c group.Call, path string, read func(znode.Entry)) error {
+// inspect runs look with the newest state held still. It gives words to look's refusal to read path.
+func (t *Tree) inspect(ctx context.Context, path string, look func() error) error {
 	if err := znode.CheckPath(path); err != nil {
 		return err
 	}
@@ -125,26 +186,39 @@ func (t *Tree) readZnode(ctx context.Context, c group.Call, path string, read fu
 	if err != nil {
 		return err
 	}
-	t.group.View(func() {
-		var e znode.Entry
-		if e, err = t.znodes.Read(znodeIdentity(c.Caller), path); err != nil {
-			err = znode.ExplainRead(path, fault.Of(err))
-			return
-		}
-		read(e)
-	})
-	return err
+	if t.group.View(func() { err = look() }); err != nil {
+		return znode.ExplainRead(path, fault.Of(err))
+	}
+	return nil
 }
 
-func (t *Tree) serveGet(ctx context.Context, c group.Call, path string) (entry TreeEntry, err error) {
-	err = t.readZnode(ctx, c, path, func(e znode.Entry) { entry = TreeEntry{e.Data(), e.Stat()} })
+func (t *Tree) readZnode(ctx context.Context, req visit[treePlace], read func(znode.Entry)) error {
+	return t.inspect(ctx, req.Body.Path, func() error {
+		e, err := t.znodes.Read(&req.Who, req.Body.Path)
+		if err == nil {
+			read(e)
+		}
+		return err
+	})
+}
+
+func (t *Tree) serveGet(ctx context.Context, _ group.Call, req visit[treePlace]) (entry TreeEntry, err error) {
+	err = t.readZnode(ctx, req, func(e znode.Entry) { entry = TreeEntry{e.Data(), e.Stat()} })
 	return entry, err
 }
 
-func (t *Tree) serveList(ctx context.Context, c group.Call, req znodeListRequest) (page TreePage, err error) {
-	err = t.readZnode(ctx, c, req.Path, func(e znode.Entry) {
+func (t *Tree) serveACL(ctx context.Context, _ group.Call, req visit[treePlace]) (acl TreeACL, err error) {
+	err = t.inspect(ctx, req.Body.Path, func() (err error) {
+		acl.Grants, acl.Stat, err = t.znodes.ACL(&req.Who, req.Body.Path)
+		return err
+	})
+	return acl, err
+}
+
+func (t *Tree) serveList(ctx context.Context, _ group.Call, req visit[treePlace]) (page TreePage, err error) {
+	err = t.readZnode(ctx, req, func(e znode.Entry) {
 		size := 0
-		for name := range e.Children(req.From) {
+		for name := range e.Children(req.Body.From) {
 			if size >= znodePageSize {
 				page.Next = name
 				return
@@ -155,11 +229,11 @@ func (t *Tree) serveList(ctx context.Context, c group.Call, req znodeListRequest
 	return page, err
 }
 
-func (t *Tree) serveSubtree(ctx context.Context, c group.Call, top string) (paths []string, _ error) {
+func (t *Tree) serveSubtree(ctx context.Context, _ group.Call, req visit[treePlace]) (paths []string, _ error) {
 	var hidden error
-	err := t.readZnode(ctx, c, top, func(znode.Entry) {
+	err := t.readZnode(ctx, req, func(znode.Entry) {
 		size := 0
-		for path, err := range t.znodes.Subtree(znodeIdentity(c.Caller), top) {
+		for path, err := range t.znodes.Subtree(&req.Who, req.Body.Path) {
 			if err != nil {
 				hidden = znode.ExplainRead(path, fault.Of(err))
 				return

@@ -3,6 +3,7 @@ package coordinator_test
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -28,9 +29,17 @@ func treeWithoutReplica(t *testing.T) *coordinator.Tree {
 	return trees[3]
 }
 
+func visit(t *testing.T, tree *coordinator.Tree, caller trust.Caller) coordinator.Visitor {
+	v, err := tree.Visit(caller, netip.Addr{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v
+}
+
 func TestTreeCallsPageThroughLargeSubtrees(t *testing.T) {
-	tree, ctx, ann := treeWithoutReplica(t), t.Context(), trust.Caller{User: "ann"}
-	made, err := tree.CreateAll(ctx, ann, znode.Op{Verb: znode.Create, Path: "/a/b/c/", Mode: znode.Sequential, ACL: znode.Open})
+	ctx, ann := t.Context(), visit(t, treeWithoutReplica(t), trust.Caller{User: "ann"})
+	made, err := ann.CreateAll(ctx, znode.Op{Verb: znode.Create, Path: "/a/b/c/", Mode: znode.Sequential, ACL: znode.Open})
 	if err != nil || made[0].Path != "/a/b/c/0000000000" {
 		t.Fatalf("created %+v, %v", made, err)
 	}
@@ -40,13 +49,13 @@ func TestTreeCallsPageThroughLargeSubtrees(t *testing.T) {
 		want = append(want, fmt.Sprintf("n%04d%s", i, strings.Repeat("x", 300)))
 		ops = append(ops, znode.Op{Verb: znode.Create, Path: "/a/b/" + want[i+1], ACL: znode.Open})
 	}
-	if _, err := tree.Write(ctx, ann, ops...); err != nil {
+	if _, err := ann.Write(ctx, ops...); err != nil {
 		t.Fatal(err)
 	}
 	var got []string
 	pages := 0
 	for page := (coordinator.TreePage{}); pages == 0 || page.Next != ""; pages++ {
-		if page, err = tree.List(ctx, ann, "/a/b", page.Next); err != nil {
+		if page, err = ann.List(ctx, "/a/b", page.Next); err != nil {
 			t.Fatal(err)
 		}
 		got = append(got, page.Names...)
@@ -54,33 +63,34 @@ func TestTreeCallsPageThroughLargeSubtrees(t *testing.T) {
 	if pages < 2 || !slices.Equal(got, want) {
 		t.Fatalf("listed %d names in %d pages", len(got), pages)
 	}
-	if err := tree.DeleteAll(ctx, ann, "/a"); err != nil {
+	if err := ann.DeleteAll(ctx, "/a"); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := tree.Get(ctx, ann, "/a"); !errors.Is(err, fault.NotFound) {
+	if _, err := ann.Get(ctx, "/a"); !errors.Is(err, fault.NotFound) {
 		t.Fatalf("after deleting: %v", err)
 	}
 }
 
 func TestTreeCallsHonourACLs(t *testing.T) {
-	tree, ctx, ann := treeWithoutReplica(t), t.Context(), trust.Caller{User: "ann"}
+	tree, ctx := treeWithoutReplica(t), t.Context()
+	ann, root := visit(t, tree, trust.Caller{User: "ann"}), visit(t, tree, trust.System)
 	secret := znode.Op{Verb: znode.Create, Path: "/a/secret", ACL: []znode.Grant{{Perms: znode.All, Scheme: "digest", ID: "bob:x"}}}
 	inside := znode.Op{Verb: znode.Create, Path: "/a/secret/inside", ACL: znode.Open}
 	for _, op := range []znode.Op{secret, inside} {
-		if _, err := tree.CreateAll(ctx, trust.System, op); err != nil {
+		if _, err := root.CreateAll(ctx, op); err != nil {
 			t.Fatal(err)
 		}
 	}
-	_, get := tree.Get(ctx, ann, secret.Path)
-	_, list := tree.List(ctx, ann, secret.Path, "")
-	_, set := tree.Write(ctx, ann, znode.Op{Verb: znode.SetData, Path: secret.Path})
-	_, reserved := tree.CreateAll(ctx, trust.System, znode.Op{Verb: znode.Create, Path: "/bigc/a", ACL: znode.Open})
-	for i, err := range []error{get, list, set, reserved, tree.DeleteAll(ctx, ann, "/a"), tree.DeleteAll(ctx, trust.System, "/")} {
+	_, get := ann.Get(ctx, secret.Path)
+	_, list := ann.List(ctx, secret.Path, "")
+	_, set := ann.Write(ctx, znode.Op{Verb: znode.SetData, Path: secret.Path})
+	_, reserved := root.CreateAll(ctx, znode.Op{Verb: znode.Create, Path: "/bigc/a", ACL: znode.Open})
+	for i, err := range []error{get, list, set, reserved, ann.DeleteAll(ctx, "/a"), root.DeleteAll(ctx, "/")} {
 		if !errors.Is(err, fault.Denied) || strings.Contains(err.Error(), "inside") {
 			t.Errorf("call %d: %v", i, err)
 		}
 	}
-	if err := tree.DeleteAll(ctx, trust.System, "/a"); err != nil {
+	if err := root.DeleteAll(ctx, "/a"); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -49,6 +49,9 @@ func Parent(path string) string { return path[:max(1, strings.LastIndexByte(path
 // Join returns the path of a child.
 func Join(parent, name string) string { return strings.TrimSuffix(parent, "/") + "/" + name }
 
+// Within reports whether path is top or lies under it.
+func Within(path, top string) bool { return path == top || strings.HasPrefix(path, Join(top, "")) }
+
 // split cuts a path at its last slash. It fails for the paths that ZooKeeper
 // refuses before it looks for the parent.
 func split(path string) (parent, name string, ok bool) {

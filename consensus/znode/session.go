@@ -121,6 +121,11 @@ func (t *Tree) applyExpire(at state.Moment, d *decoder) (any, error) {
 	return len(silent), nil
 }
 
+// Proves reports whether password is that of a tenure that is still current.
+func (t *Tree) Proves(by Tenure, password []byte) bool {
+	return t.held(by) == nil && subtle.ConstantTimeCompare(t.sessions[by.Session].Password, password) == 1
+}
+
 // held checks that a tenure is still current.
 func (t *Tree) held(by Tenure) error {
 	switch s := t.sessions[by.Session]; {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/term"
@@ -21,33 +22,61 @@ type ZK struct {
 	Set    ZKSet    `cmd:"" help:"Replace a znode's data."`
 	Create ZKCreate `cmd:"" help:"Make a znode, and print its path."`
 	Rm     ZKRm     `cmd:"" help:"Delete a znode."`
-}
-
-// ZKLs lists children.
-type ZKLs struct {
-	Report
-	Path string `arg:"" optional:"" default:"/" help:"The parent. Default: /."`
+	Stat   ZKStat   `cmd:"" help:"Show a znode's versions, times and size."`
+	Watch  ZKWatch  `cmd:"" help:"Print changes as they happen."`
+	GetACL ZKGetACL `cmd:"" name:"getacl" help:"Print a znode's ACL."`
+	SetACL ZKSetACL `cmd:"" name:"setacl" help:"Replace a znode's ACL."`
+	Lock   ZKLock   `cmd:"" help:"Run a command while holding a lock."`
+	Elect  ZKElect  `cmd:"" help:"Run a command whenever this process is the leader."`
+	Holder ZKHolder `cmd:"" help:"Say who holds a lock, or leads an election."`
+	Export ZKExport `cmd:"" help:"Write a subtree to stdout."`
+	Import ZKImport `cmd:"" help:"Add znodes from an export, or from a running ZooKeeper."`
+	User   ZKUser   `cmd:"" help:"Manage the users that clients log in as with SASL."`
+	Guard  ZKGuard  `cmd:"" hidden:""`
 }
 
 // Help is shown by --help.
-func (*ZKLs) Help() string { return "Example:\n    bigc zk ls /app" }
+func (*ZK) Help() string {
+	return "For znodes with digest ACLs, set BIGC_ZK_AUTH to user:password, one to a line."
+}
+
+func zkCredentials() []string {
+	return strings.FieldsFunc(os.Getenv("BIGC_ZK_AUTH"), func(r rune) bool { return r == '\n' || r == '\r' })
+}
+
+func zkTarget(path string) api.ZKTarget { return api.ZKTarget{Path: path, Auth: zkCredentials()} }
+
+// ZKStat prints a stat.
+type ZKStat struct {
+	Report
+	Path string `arg:"" help:"The znode."`
+}
+
+// Help is shown by --help.
+func (*ZKStat) Help() string { return "Example:\n    bigc zk stat /app/config" }
 
 // Run implements the command.
-func (c *ZKLs) Run(ctx context.Context, env *Env) error {
-	names := []string{}
-	for req := (api.ZKListRequest{Path: c.Path}); ; {
-		page, err := api.ZKList.Call(ctx, env.Client, req)
-		if err != nil {
-			return err
-		}
-		if names, req.From = append(names, page.Names...), page.Next; req.From == "" {
-			break
-		}
+func (c *ZKStat) Run(ctx context.Context, env *Env) error {
+	page, err := api.ZKWalk.Call(ctx, env.Client, api.ZKWalkRequest{ZKTarget: zkTarget(c.Path), Whole: true, Alone: true})
+	if err != nil {
+		return err
 	}
-	return c.Print(env, names, func(w io.Writer) {
-		for _, name := range names {
-			fmt.Fprintln(w, Text(name))
-		}
+	z := page.Znodes[0]
+	z.Data = nil
+	s, kind := z.Stat, "persistent"
+	switch {
+	case s.EphemeralOwner != 0:
+		kind = fmt.Sprintf("ephemeral, of session %#x", s.EphemeralOwner)
+	case z.Container:
+		kind = "container"
+	case z.TTLMillis != 0:
+		kind = fmt.Sprint("TTL of ", time.Duration(z.TTLMillis)*time.Millisecond)
+	}
+	return c.Print(env, z, func(w io.Writer) {
+		fmt.Fprintf(w, "type\t%s\nbytes\t%d\nchildren\t%d\nnext sequence\t%d\n", kind, s.DataLength, s.NumChildren, z.Sequence)
+		fmt.Fprintf(w, "created\t%s\nmodified\t%s\n", s.Ctime.Local().Format(time.RFC3339), s.Mtime.Local().Format(time.RFC3339))
+		fmt.Fprintf(w, "version\t%d\ncversion\t%d\naversion\t%d\n", s.Version, s.Cversion, s.Aversion)
+		fmt.Fprintf(w, "czxid\t%#x\nmzxid\t%#x\npzxid\t%#x\n", s.Czxid, s.Mzxid, s.Pzxid)
 	})
 }
 
@@ -65,7 +94,7 @@ func (*ZKGet) Help() string {
 
 // Run implements the command.
 func (c *ZKGet) Run(ctx context.Context, env *Env) error {
-	node, err := api.ZKGet.Call(ctx, env.Client, api.ZKGetRequest{Path: c.Path})
+	node, err := api.ZKGet.Call(ctx, env.Client, zkTarget(c.Path))
 	if err != nil {
 		return err
 	}
@@ -99,7 +128,7 @@ func (c *ZKSet) Run(ctx context.Context, env *Env) error {
 	if err != nil {
 		return err
 	}
-	written, err := api.ZKSet.Call(ctx, env.Client, api.ZKSetRequest{Path: c.Path, Data: data, Version: c.IfVersion})
+	written, err := api.ZKSet.Call(ctx, env.Client, api.ZKSetRequest{ZKTarget: zkTarget(c.Path), Data: data, Version: c.IfVersion})
 	if err != nil {
 		return err
 	}
@@ -109,10 +138,13 @@ func (c *ZKSet) Run(ctx context.Context, env *Env) error {
 // ZKCreate makes a znode.
 type ZKCreate struct {
 	Report
-	Path       string    `arg:"" help:"The new znode."`
-	Data       znodeData `arg:"" optional:"" help:"Its data, or - to read it from stdin."`
-	Parents    bool      `short:"p" help:"Make missing parents too."`
-	Sequential bool      `short:"s" help:"End the name with the parent's next sequence number."`
+	Path       string         `arg:"" help:"The new znode."`
+	Data       znodeData      `arg:"" optional:"" help:"Its data, or - to read it from stdin."`
+	Parents    bool           `short:"p" help:"Make missing parents too."`
+	Sequential bool           `short:"s" help:"End the name with the parent's next sequence number."`
+	Container  bool           `short:"c" help:"Have it deleted when its last child is."`
+	TTL        *time.Duration `placeholder:"DURATION" help:"Have it deleted once it has no children, and has not changed for this long."`
+	ACL        *string        `placeholder:"ACL" help:"Its ACL, as for setacl. Default: world:anyone:cdrwa."`
 }
 
 // Help is shown by --help.
@@ -126,7 +158,15 @@ func (c *ZKCreate) Run(ctx context.Context, env *Env) error {
 	if err != nil {
 		return err
 	}
-	req := api.ZKCreateRequest{Path: c.Path, Data: data, Parents: c.Parents, Sequential: c.Sequential}
+	req := api.ZKCreateRequest{ZKTarget: zkTarget(c.Path), Data: data, Parents: c.Parents, Sequential: c.Sequential, Container: c.Container}
+	if c.ACL != nil {
+		if req.ACL, err = parseACL(*c.ACL); err != nil {
+			return err
+		}
+	}
+	if c.TTL != nil {
+		req.TTLMillis = new(c.TTL.Milliseconds())
+	}
 	written, err := api.ZKCreate.Call(ctx, env.Client, req)
 	if err != nil {
 		return err
@@ -146,7 +186,7 @@ func (*ZKRm) Help() string { return "Example:\n    bigc zk rm -r /app" }
 
 // Run implements the command.
 func (c *ZKRm) Run(ctx context.Context, env *Env) error {
-	_, err := api.ZKDelete.Call(ctx, env.Client, api.ZKDeleteRequest{Path: c.Path, Recursive: c.Recursive, Version: c.IfVersion})
+	_, err := api.ZKDelete.Call(ctx, env.Client, api.ZKDeleteRequest{ZKTarget: zkTarget(c.Path), Recursive: c.Recursive, Version: c.IfVersion})
 	return err
 }
 

@@ -1,0 +1,13 @@
+package leash
+
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+func inJob(group int) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pgid: group, Pdeathsig: syscall.SIGKILL}
+}
