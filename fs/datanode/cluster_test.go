@@ -260,23 +260,28 @@ func TestTheLengthThatRecoveryChooses(t *testing.T) {
 	whole := func(n int64) *blockstore.State { return &blockstore.State{Length: n, Visible: n, Finished: true} }
 	cut := func(n int64) *blockstore.State { return &blockstore.State{Length: n, Visible: n, Stranded: true} }
 	for name, c := range map[string]struct {
-		states      states
-		known, want int64
-		nodes       []peer.ID
-		silence     error
+		states               states
+		known, flushed, want int64
+		nodes                []peer.ID
+		silent               int
 	}{
-		"packets were on their way":        {states{live(9, 4), live(8, 5), live(6, 6)}, 0, 6, []peer.ID{1, 2, 3}, nil},
-		"one had finished":                 {states{live(9, 9), whole(9), nil}, 0, 9, []peer.ID{1, 2}, fault.Unreachable},
-		"one lost power":                   {states{live(9, 7), cut(2), live(8, 8)}, 0, 8, []peer.ID{1, 3}, nil},
-		"the first was killed":             {states{cut(9), live(7, 6), live(7, 7)}, 0, 7, []peer.ID{1, 2, 3}, nil},
-		"all lost power":                   {states{cut(3), cut(9), cut(9)}, 0, 9, []peer.ID{2, 3}, nil},
-		"one missed an append":             {states{whole(4), cut(9), nil}, 4, 9, []peer.ID{2}, nil},
-		"nothing was written":              {states{nil, nil, nil}, 0, 0, nil, nil},
-		"nothing was acknowledged":         {states{live(0, 0), nil, nil}, 0, 0, nil, fault.Unreachable},
-		"the silent one may have it":       {states{cut(0), nil, nil}, 0, -1, nil, fault.Unreachable},
-		"closed bytes are never forgotten": {states{cut(3), nil, nil}, 4, -1, nil, nil},
+		"packets were on their way":        {states{live(9, 4), live(8, 5), live(6, 6)}, 0, 1, 6, []peer.ID{1, 2, 3}, 0},
+		"one had finished":                 {states{live(9, 9), whole(9), nil}, 0, 1, 9, []peer.ID{1, 2}, 1},
+		"one lost power":                   {states{live(9, 7), cut(2), live(8, 8)}, 0, 1, 8, []peer.ID{1, 3}, 0},
+		"the first was killed":             {states{cut(9), live(7, 6), live(7, 7)}, 0, 1, 7, []peer.ID{1, 2, 3}, 0},
+		"all lost power":                   {states{cut(3), cut(9), cut(9)}, 0, 12, 9, []peer.ID{2, 3}, 0},
+		"only one is back":                 {states{cut(3), nil, nil}, 0, 1, -1, nil, 2},
+		"two are back":                     {states{cut(3), cut(5), nil}, 0, 1, 5, []peer.ID{2}, 1},
+		"two are back, and short":          {states{cut(3), cut(5), nil}, 0, 6, -1, nil, 1},
+		"one missed an append":             {states{whole(4), cut(9), nil}, 4, 4, 9, []peer.ID{2}, 0},
+		"nothing was written":              {states{nil, nil, nil}, 0, 1, 0, nil, 0},
+		"nothing was flushed":              {states{nil, nil, nil}, 0, 0, 0, nil, 1},
+		"nothing was acknowledged":         {states{live(0, 0), nil, nil}, 0, 1, 0, nil, 1},
+		"the silent one may have it":       {states{cut(0), nil, nil}, 0, 1, -1, nil, 1},
+		"closed bytes are never forgotten": {states{cut(3), nil, nil}, 4, 4, -1, nil, 0},
 	} {
-		length, nodes, err := Recovery{Nodes: []peer.ID{1, 2, 3}, Length: c.known}.decide(c.states, c.silence)
+		r := Recovery{Nodes: []peer.ID{1, 2, 3}, Length: c.known, Flushed: c.flushed}
+		length, nodes, err := r.decide(c.states, slices.Repeat([]error{fault.Unreachable}, c.silent))
 		if err != nil {
 			length = -1
 		}

@@ -26,6 +26,9 @@ type Recovery struct {
 	NewStamp namespace.Stamp
 	// Length is what the block is known to have. Shorter replicas take no part.
 	Length int64
+	// Flushed is what the writer says that the block has at least, perhaps unsynced.
+	// Less is accepted only if every node answers.
+	Flushed int64
 	// Truncate cuts the block to exactly Length.
 	Truncate bool
 }
@@ -42,7 +45,7 @@ type Recovered struct {
 func Recover(ctx context.Context, t *peer.Transport, r Recovery) (Recovered, error) {
 	states, failures := askAll(ctx, t, fence, r)
 	var err error
-	if r.Length, r.Nodes, err = r.decide(states, errors.Join(failures...)); err != nil || r.Length == 0 {
+	if r.Length, r.Nodes, err = r.decide(states, slices.DeleteFunc(failures, func(err error) bool { return err == nil })); err != nil || r.Length == 0 {
 		return Recovered{}, err
 	}
 	done := Recovered{Length: r.Length}
@@ -59,14 +62,18 @@ func Recover(ctx context.Context, t *peer.Transport, r Recovery) (Recovered, err
 }
 
 // decide chooses the length, and the nodes that have it. states has nil for a node that
-// has no replica or did not answer, and silence says why any did not.
+// has no replica or did not answer, and failures says why any did not.
 //
 // The shortest replica wins, so that many take part, but none that lacks a byte which
 // may have been acknowledged. Only a replica that still has its pipeline's count
-// knows how many those are. Without one, the longest wins.
-func (r Recovery) decide(states []*blockstore.State, silence error) (length int64, nodes []peer.ID, _ error) {
+// knows how many those are. Without one the longest wins, and as it may have lost
+// power, one node is not believed while another is silent.
+func (r Recovery) decide(states []*blockstore.State, failures []error) (length int64, nodes []peer.ID, _ error) {
 	counted := slices.ContainsFunc(states, func(s *blockstore.State) bool { return s != nil && !s.Finished && !s.Stranded })
-	least := max(1, r.Length)
+	least, silence, answered := max(1, r.Length), errors.Join(failures...), len(states)-len(failures)
+	if silence != nil {
+		least = max(least, r.Flushed)
+	}
 	for _, s := range states {
 		if s != nil && !r.Truncate && (!counted || !s.Stranded) {
 			least = max(least, s.Visible)
@@ -81,9 +88,9 @@ func (r Recovery) decide(states []*blockstore.State, silence error) (length int6
 	switch {
 	case len(nodes) > 0 && r.Truncate:
 		return r.Length, nodes, nil
-	case len(nodes) > 0:
+	case len(nodes) > 0 && (counted || silence == nil || answered > 1 || r.Flushed == 0):
 		return length, nodes, nil
-	case r.Length == 0 && (counted || silence == nil):
+	case r.Length == 0 && (counted || silence == nil || answered > 0 && r.Flushed == 0):
 		return 0, nil, nil
 	case silence != nil:
 		return 0, nil, fault.Unavailable.Errorf("recover block %d: %v", r.Replica.Block, silence)

@@ -44,10 +44,10 @@ func (n *NameNode) recover(ctx context.Context, r *group.Reign, file namespace.F
 	if done.Stamp, err = n.stamps.draw(ctx, r); err != nil {
 		return err
 	}
-	if nodes, length := n.witnesses(todo); len(nodes) > 0 {
+	if nodes := n.witnesses(todo); len(nodes) > 0 {
 		settled, err := datanode.Recover(ctx, n.Transport, datanode.Recovery{
 			Fence: r.Fence, Replica: namespace.Replica{Block: todo.Block.ID, Stamp: todo.Since}, NewStamp: done.Stamp,
-			Nodes: nodes, Length: length, Truncate: todo.Truncate,
+			Nodes: nodes, Length: todo.Had, Flushed: todo.Flushed, Truncate: todo.Truncate,
 		})
 		if err != nil {
 			return err
@@ -57,22 +57,22 @@ func (n *NameNode) recover(ctx context.Context, r *group.Reign, file namespace.F
 	return commit(ctx, r, command{Recovered: &done})
 }
 
-// witnesses returns the nodes to ask about a block, and the length that they must have.
+// witnesses returns the nodes to ask about a block.
 //
 // Each node of the pipeline has every acknowledged byte, so a lost one is waited for only
 // if there is no other. Those that the pipeline left behind may lack some, and are asked
 // only once it is gone for good.
-func (n *NameNode) witnesses(todo namespace.Recovery) (nodes []peer.ID, length int64) {
-	nodes = slices.DeleteFunc(todo.Block.Nodes, n.book.Removed)
+func (n *NameNode) witnesses(todo namespace.Recovery) []peer.ID {
+	nodes := slices.DeleteFunc(todo.Block.Nodes, n.book.Removed)
 	if len(nodes) == 0 {
-		return slices.DeleteFunc(todo.Left, n.book.Removed), todo.Had
+		return slices.DeleteFunc(todo.Left, n.book.Removed)
 	}
 	present := slices.DeleteFunc(slices.Clone(nodes), func(id peer.ID) bool {
 		node, _ := n.book.Node(id)
 		return node.Lost && !node.Alive
 	})
 	if len(present) > 0 {
-		nodes = present
+		return present
 	}
-	return nodes, todo.Block.Known
+	return nodes
 }

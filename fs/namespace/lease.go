@@ -35,6 +35,8 @@ type openBlock struct {
 	// Left are the nodes that the pipeline has gone on without. Their replicas may
 	// yet be the last, so they are not condemned before the block is sealed.
 	Left []peer.ID `cbor:"14,keyasint,omitempty"`
+	// Flushed is set by Fsync, which a writer calls before it first relies on a flush.
+	Flushed bool `cbor:"15,keyasint,omitempty"`
 }
 
 func (n inode) lease() *lease { return n.ns.leases[n.slot] }
@@ -143,11 +145,13 @@ type Recovery struct {
 	Block Block
 	// Since is the oldest stamp that a replica in the pipeline can have.
 	Since Stamp
-	// Truncate demands a length of exactly Block.Known.
+	// Had is how many closed bytes the block must keep. Truncate allows no more.
+	Had      int64
 	Truncate bool
-	// Left are nodes that the pipeline went on without. They have at least Had bytes.
+	// Flushed is how many its writer may rely on, at least.
+	Flushed int64
+	// Left are nodes that the pipeline went on without.
 	Left []peer.ID
-	Had  int64
 }
 
 // Recovery reports whether a file is being recovered, and how.
@@ -160,7 +164,11 @@ func (ns *Namespace) Recovery(id FileID) (Recovery, bool) {
 	if !l.Writing {
 		return Recovery{}, true
 	}
-	return Recovery{*file.describeLast(), l.Since, l.Truncating, slices.Clone(l.Left), l.Had}, true
+	r := Recovery{Block: *file.describeLast(), Since: l.Since, Had: l.Had, Truncate: l.Truncating, Left: slices.Clone(l.Left)}
+	if l.Flushed {
+		r.Flushed = max(r.Block.Known, 1)
+	}
+	return r, true
 }
 
 // Recovered closes a file whose last block the Nodes have brought to one length, under

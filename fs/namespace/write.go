@@ -201,7 +201,8 @@ func (ns *Namespace) abandonBlock(who trust.Caller, op AbandonBlock) error {
 	return nil
 }
 
-// Fsync confirms the lease, and raises what is Known of the last block to Length.
+// Fsync confirms the lease, notes that the last block has flushed bytes, and raises
+// what is Known of it to Length.
 type Fsync struct {
 	File   FileID `cbor:"1,keyasint,omitempty"`
 	Holder string `cbor:"2,keyasint,omitempty"`
@@ -216,8 +217,8 @@ func (ns *Namespace) fsync(who trust.Caller, op Fsync) error {
 	if op.Length > file.attrs().BlockSize {
 		return fault.Invalid.Errorf("%d bytes do not fit in a block of file %d", op.Length, op.File)
 	}
-	if b := file.lastBlock(); file.lease().Writing && op.Length > int64(b.length) {
-		file.edit(func() { b.length = uint32(op.Length) })
+	if b, l := file.lastBlock(), file.lease(); l.Writing {
+		file.edit(func() { b.length, l.Flushed = uint32(max(op.Length, int64(b.length))), true })
 	}
 	return nil
 }
