@@ -50,14 +50,32 @@ func (m Method[Req, Resp]) Call(ctx context.Context, t *Transport, to ID, req Re
 	return resp, state.Decode(body, &resp)
 }
 
+// Interceptor stands between a call and its handler, to stage faults.
+type Interceptor func(ctx context.Context, method string, handle func(context.Context) error) error
+
+// Intercept passes all calls to this node through around.
+func (t *Transport) Intercept(around Interceptor) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.around = around
+}
+
 func (t *Transport) dispatch(ctx context.Context, from ID, method string, body []byte) ([]byte, error) {
 	t.mu.RLock()
-	h := t.methods[method]
+	h, around := t.methods[method], t.around
 	t.mu.RUnlock()
 	if h == nil {
 		return nil, fault.Unsupported.Errorf("node %s does not serve %s", t.self.IP, method)
 	}
-	return h(ctx, from, body)
+	if around == nil {
+		return h(ctx, from, body)
+	}
+	var reply []byte
+	err := around(ctx, method, func(ctx context.Context) (err error) {
+		reply, err = h(ctx, from, body)
+		return err
+	})
+	return reply, err
 }
 
 // idleWorkers is how many goroutines a line keeps between calls. A new one would first

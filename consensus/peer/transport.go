@@ -48,6 +48,7 @@ type Transport struct {
 	mu       sync.RWMutex
 	services map[string]func(context.Context, ID, net.Conn)
 	methods  map[string]handler
+	around   Interceptor
 	lines    map[ID]*line
 }
 

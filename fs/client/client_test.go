@@ -223,8 +223,8 @@ func TestWriteOutlivesADataNode(t *testing.T) {
 						}
 					}
 				}
-				r.Kill(victim)
-				r.awaitListed("/f", 1, 2, 3) // by a copy, as only its transfer port is dead
+				r.Restart(victim)
+				r.awaitListed("/f", 1, 2, 3)
 				r.awaitReplicas(2, 2, 2)
 			})
 		}

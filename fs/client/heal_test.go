@@ -131,6 +131,7 @@ func TestAStaleReplicaIsKeptWhileItsBlockIsMissing(t *testing.T) {
 	}))
 	r.must(r.fs.Delete(t.Context(), "/other"))
 	r.lose(0)
+	r.Restart(1)
 	r.Update(1, func(n *peer.Node) { n.Alive, n.Gateway = true, false })
 	grouptest.Eventually(t, "the node has been swept", func() bool { return r.load(other) == nil })
 	r.must(r.write("/later", noise(unpacked), client.CreateOptions{Replication: 1}, func() { r.Restart(1) }))

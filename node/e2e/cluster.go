@@ -115,7 +115,12 @@ func Start(t testing.TB, n int, flags ...string) *Cluster {
 // Add starts one more node, which founds the cluster or joins it.
 func (c *Cluster) Add(flags ...string) *Node {
 	c.t.Helper()
-	n := c.Plan(flags...)
+	return c.Launch(c.Plan(flags...))
+}
+
+// Launch starts the node that was planned last, as Add does.
+func (c *Cluster) Launch(n *Node) *Node {
+	c.t.Helper()
 	if len(c.Nodes) > 1 {
 		member := c.Any()
 		if c.token == "" {

@@ -166,6 +166,15 @@ func TestFlippedBitsAreRepaired(t *testing.T) {
 		awaitCleanFsck(t, n)
 	}
 
+	n.Stop()
+	n.Flags = append(n.Flags, "--scrub-every=1s")
+	n.Start()
+	c.WaitHealthy()
+	for _, path := range []string{large, packed} {
+		Eventually(t, "the scrubber has "+path+" repaired", flipBit(t, n, files[path]))
+		awaitCleanFsck(t, n)
+	}
+
 	for _, path := range []string{large, packed} {
 		for _, n := range c.Nodes {
 			flipBit(t, n, files[path])
