@@ -22,7 +22,9 @@ func (s *scene) fill(files, perDir int) {
 		if err != nil {
 			s.t.Fatal(err)
 		}
-		s.dirty = state.Dirty{}
+		if (i+1)%100_000 == 0 {
+			s.dirty = state.Dirty{} // as a checkpoint would
+		}
 	}
 }
 

@@ -263,7 +263,7 @@ func TestListingIsPaged(t *testing.T) {
 	}
 	for req, pages := (List{Path: "/d"}), 1; ; req.After, pages = got[len(got)-1], pages+1 {
 		page, err := s.List(root, req)
-		if err != nil || len(page.Entries) != pageEntries || page.More != (pages == 1) {
+		if err != nil || len(page.Entries) != pageEntries || page.Remaining != (2-pages)*pageEntries {
 			t.Fatalf("page %d has %d entries, more %v: %v", pages, len(page.Entries), page.More, err)
 		}
 		for _, e := range page.Entries {

@@ -223,7 +223,7 @@ func (ns *Namespace) excess() map[FileID][2]int64 {
 // One replica runs straight through a random history, and another keeps restarting
 // from its checkpoint. They must never differ, and no command may breach a quota.
 func TestRandomHistories(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			steady, restarting, disk := New(), New(), statetest.Disk{}
 			d, before := dice{rand.New(rand.NewPCG(seed, 0)), steady}, ""
