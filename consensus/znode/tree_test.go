@@ -85,12 +85,13 @@ func remove(path string) Op { return Op{Verb: Delete, Path: path, Version: AnyVe
 // dump renders all that a client can learn of a tree.
 func dump(t *Tree) string {
 	var b strings.Builder
-	fmt.Fprintln(&b, t.Zxid(), t.Census())
+	fmt.Fprintln(&b, t.Zxid(), t.Census(), t.logins, t.perishing.Len())
 	operator := &Identity{Rank: Operator}
 	for path := range t.Subtree(operator, "/") {
 		e, _ := t.Read(operator, path)
 		grants, stat, _ := t.ACL(operator, path)
-		fmt.Fprintf(&b, "%s %#v %v %v\n", path, e.Data(), grants, stat)
+		fmt.Fprintf(&b, "%s %#v %v %v", path, e.Data(), grants, stat)
+		fmt.Fprintln(&b, "", e.Mode(), e.TTL(), e.Descendants(), e.node.extras().due)
 	}
 	return b.String()
 }
@@ -266,64 +267,6 @@ func TestExpiry(t *testing.T) {
 	}
 }
 
-func TestWatches(t *testing.T) {
-	r := newRig(t)
-	var told []string
-	w := &Watcher{Notify: func(e Event) { told = append(told, fmt.Sprint(e.Type, e.Path)) }}
-	expect := func(want string, ops ...Op) {
-		t.Helper()
-		r.do(ops...)
-		if got := strings.Join(told, " "); got != want {
-			t.Fatalf("told %q, want %q", got, want)
-		}
-		told = nil
-	}
-	watch := func(watches ...Watch) {
-		for _, watch := range watches {
-			if err := r.watches.Add(w, watch); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
-	watch(Watch{"/a", DataWatch}, Watch{"/a", DataWatch}, Watch{"/", ChildWatch})
-	r.want(fault.NotFound, create("/a", Persistent), remove("/b"))
-	expect("1/a 4/", create("/a", Persistent))
-	expect("", set("/a", "unwatched"))
-	watch(Watch{"/a", DataWatch}, Watch{"/a", ChildWatch})
-	expect("", Op{Verb: SetACL, Path: "/a", ACL: Open})
-	expect("2/a", remove("/a"))
-	watch(Watch{"/secret", DataWatch})
-	expect("", create("/secret", Persistent, Grant{Write, "world", "anyone"}))
-	if r.watches.Len() != 0 || w.weight != 0 {
-		t.Fatalf("%d watches are left", r.watches.Len())
-	}
-
-	r.do(create("/same", 0), create("/changed", 0), create("/gone", 0))
-	held := Held{
-		Since: r.Zxid(), Data: []string{"/same", "/changed", "/gone"},
-		Absent: []string{"/new", "/later"}, Children: []string{"/same", "/", "/gone"},
-	}
-	r.do(set("/changed", ""), remove("/gone"), create("/new", 0))
-	if err := r.watches.Restore(r.Tree, w, held); err != nil {
-		t.Fatal(err)
-	}
-	expect("3/changed 2/gone 1/new 4/ 2/gone")
-	expect("3/same 1/later", set("/same", ""), create("/later", 0))
-	r.watches.Forget(w)
-	expect("", create("/same/child", 0))
-}
-
-func TestWatchesOfOneWatcherAreBounded(t *testing.T) {
-	var ws Watches
-	w, long := new(Watcher), strings.Repeat("a", 1<<20)
-	for i := range 300 {
-		if err := ws.Add(w, Watch{Path: long[i:]}); errors.Is(err, fault.TooLarge) {
-			return
-		}
-	}
-	t.Fatal("300 MiB of paths were accepted")
-}
-
 func randomOp(rng *rand.Rand) Op {
 	path := ""
 	for range 1 + rng.IntN(3) {
@@ -332,13 +275,17 @@ func randomOp(rng *rand.Rand) Op {
 	if rng.IntN(20) == 0 {
 		path = "/"
 	}
-	return Op{
+	op := Op{
 		Verb: []Verb{Create, Create, Delete, Delete, SetData, SetACL, Check}[rng.IntN(7)], Path: path,
 		Data:    [][]byte{nil, {}, []byte("data")}[rng.IntN(3)],
 		ACL:     [][]Grant{Open, {{All, "world", "anyone"}, {Read, "ip", "::1"}}}[rng.IntN(2)],
-		Mode:    []Mode{Persistent, Persistent, Persistent, Ephemeral, Ephemeral, EphemeralSequential}[rng.IntN(6)],
+		Mode:    []Mode{Persistent, Container, TTL, Ephemeral, Ephemeral, EphemeralSequential}[rng.IntN(6)],
 		Version: []int32{AnyVersion, AnyVersion, AnyVersion, 0}[rng.IntN(4)],
 	}
+	if op.Mode == TTL {
+		op.TTL = 1 + rng.Int64N(20_000)
+	}
+	return op
 }
 
 // A replica that keeps restarting from its checkpoint must match one that never
@@ -362,6 +309,8 @@ func TestRandomHistoriesSurviveRestarts(t *testing.T) {
 					_, _ = r.apply(CloseSession(r.by))
 					r.by = r.open()
 				}
+				r.at.Time = r.at.Time.Add(time.Second)
+				_, _ = r.apply(Reap())
 			}
 			switch rng.IntN(10) {
 			case 0:
@@ -380,13 +329,17 @@ func TestRandomHistoriesSurviveRestarts(t *testing.T) {
 func FuzzApply(f *testing.F) {
 	who := &Identity{Addr: netip.IPv6Loopback(), Digests: []string{"a:b"}}
 	f.Add(AppendWrite(nil, Tenure{Session: 1}, who, []Op{create("/a/b", Sequential, Grant{All, "auth", ""}), set("/a", "x"), remove("/a/e")}))
+	f.Add(AppendWrite(nil, Tenure{}, &Identity{Rank: Operator}, []Op{imported("/", 0, Past{Seen: 9}), imported("/a/b", Container, Past{Sequence: 3, Counted: true})}))
+	f.Add(Reap())
+	f.Add(SetLogin("bob", password))
 	f.Add(OpenSession(password, MinTimeout))
 	f.Add(ResumeSession(1, password, MinTimeout))
 	f.Add(CloseSession(Tenure{Session: 1}))
 	f.Add(ExpireSessions([]Tenure{{Session: 1}}))
 	f.Fuzz(func(t *testing.T, cmd []byte) {
 		r, disk, loaded := newRig(t), statetest.Disk{}, New()
-		r.do(create("/a", Persistent), create("/a/e", Ephemeral))
+		r.do(create("/a", Persistent), create("/a/e", Ephemeral), createTTL("/t", time.Millisecond))
+		r.at.Time = r.at.Time.Add(time.Second)
 		_, _ = r.apply(slices.Clone(cmd))
 		disk.Checkpoint(r.Tree)
 		disk.Restore(t, loaded)

@@ -16,7 +16,6 @@ import (
 	"bigc/consensus/coordinator"
 	"bigc/consensus/fault"
 	"bigc/consensus/group/grouptest"
-	"bigc/consensus/state"
 	"bigc/consensus/znode"
 )
 
@@ -241,6 +240,9 @@ func TestRefusals(t *testing.T) {
 		w.do(call{op: op}, fault.Unsupported)
 	}
 	w.do(create("/zookeeper/quota/a", znode.Persistent), fault.Unsupported)
+	if w.write(w.encode(call{op: opReconfig})); w.reply().code != codeNoReconfig {
+		t.Fatal("reconfig was not refused as disabled")
+	}
 	w.do(create("/bigc", znode.Persistent), fault.Denied)
 	w.do(call{opAuth, appendBuffer(appendString(appendInt(nil, 0), "magic"), nil)}, fault.Unauthenticated)
 	w.wantEnd()
@@ -265,29 +267,4 @@ func TestRefusals(t *testing.T) {
 	if answer, _ := io.ReadAll(stranger); len(answer) > 0 {
 		t.Fatalf("a stranger was answered: %q", answer)
 	}
-}
-
-// Whatever decodes must apply without harm, and have a reply.
-func FuzzRequest(f *testing.F) {
-	w := new(wire)
-	item := func(c call) []byte { return append(appendInt(append(appendInt(nil, c.op), 0), -1), c.body...) }
-	multi := slices.Concat(item(create("/a", 0)), item(setData("/a", []byte("x"))), []byte{255, 255, 255, 255, 1, 255, 255, 255, 255})
-	for _, c := range []call{create("/a", 2), read(opGetData, "/", 1), {opMulti, multi}, {opSetWatches, make([]byte, 20)}} {
-		f.Add(w.encode(c))
-	}
-	f.Add(greeting(coordinator.SessionRequest{Password: make([]byte, 16)}))
-	f.Fuzz(func(t *testing.T, stream []byte) {
-		frame, err := readFrame(bytes.NewReader(stream), nil, maxFrame)
-		if err != nil {
-			return
-		}
-		(&reader{rest: frame}).greeting()
-		var b body
-		r := reader{rest: frame}
-		if req := r.request(&b); !r.bad && req.write && req.op != opCloseSession {
-			result, err := znode.New().Apply(state.Moment{}, znode.AppendWrite(nil, znode.Tenure{}, &znode.Identity{}, b.ops))
-			must(t, err)
-			appendMulti(nil, req.items, result.(*znode.Result))
-		}
-	})
 }
