@@ -113,4 +113,12 @@ func TestInteropJavaClientLogsInBySASL(t *testing.T) {
 
 func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))] }
 
-func TestLongClosingAMillionEphemerals(t *testing.T) { closeHoard(t, 1_000_000) }
+func TestLongClosingAMillionEphemeralsCausesNoElection(t *testing.T) {
+	c := startCluster(t, 3)
+	c.session(1).do(syncCall, nil)
+	term := c.groups[1].Status().Term
+	t.Log("the slowest write of another client took", c.closeHoard(1_000_000))
+	if now := c.groups[1].Status().Term; now != term {
+		t.Fatalf("there were elections from term %d to %d", term, now)
+	}
+}
