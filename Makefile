@@ -49,17 +49,17 @@ lint: $(GOLANGCI) $(VENV)/installed
 
 # Stock clients against the real binary. Needs Python 3, Java and Maven.
 interop: $(VENV)/installed $(ALL_JARS)
-	CGO_ENABLED=0 go test -count=1 -tags interop -run Interop -timeout 20m -v ./node/e2e/... ./fs/datanode
+	CGO_ENABLED=0 go test -count=1 -tags interop -run Interop -timeout 20m -v ./node/e2e/... ./fs/datanode ./consensus/zookeeper
 
 # bigc beside Apache ZooKeeper, in about eight minutes. Needs Java, Maven and 25 GB of disk.
 bench: $(ALL_JARS)
 	cd node/bench && CGO_ENABLED=0 go test -count=1 -tags bench -timeout 30m
-	go test -p 1 -run '^$$' -bench . ./fs/client ./fs/namespace
+	go test -p 1 -run '^$$' -bench . ./fs/client ./fs/namespace ./consensus/znode
 
 # Default timeouts, thirty nodes, slow disks, a real systemd, and limits on time, in about
 # 25 minutes. Needs root, strace and an idle machine.
 interop-long:
-	CGO_ENABLED=0 go test -count=1 -tags interop -run '^TestLong' -timeout 40m -v ./node/e2e
+	CGO_ENABLED=0 go test -count=1 -tags interop -run '^TestLong' -timeout 40m -v ./node/e2e ./consensus/zookeeper
 
 clean:
 	rm -rf bin dist .cache
