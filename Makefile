@@ -54,7 +54,7 @@ interop: $(VENV)/installed $(ALL_JARS)
 # bigc beside Apache ZooKeeper, in about eight minutes. Needs Java, Maven and 25 GB of disk.
 bench: $(ALL_JARS)
 	cd node/bench && CGO_ENABLED=0 go test -count=1 -tags bench -timeout 30m
-	go test -p 1 -run '^$$' -bench . ./fs/client ./fs/namespace ./consensus/znode
+	go test -p 1 -run '^$$' -bench . ./fs/client ./fs/namenode ./fs/namespace ./consensus/znode
 
 # Default timeouts, thirty nodes, slow disks, a real systemd, and limits on time, in about
 # 25 minutes. Needs root, strace and an idle machine.

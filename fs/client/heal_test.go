@@ -18,9 +18,11 @@ import (
 	"bigc/consensus/state"
 	"bigc/consensus/trust"
 	"bigc/fs/client"
+	"bigc/fs/datanode"
 	"bigc/fs/fstest"
 	"bigc/fs/namenode"
 	"bigc/fs/namespace"
+	"bigc/fs/placement"
 )
 
 // unpacked is the size of a block that has a file to itself.
@@ -29,6 +31,51 @@ const unpacked = 132 << 10
 func (r rig) down(i int)   { r.Update(i, func(n *peer.Node) { n.Alive = false }) }
 func (r rig) lose(i int)   { r.Update(i, func(n *peer.Node) { n.Alive, n.Lost = false, true }) }
 func (r rig) revive(i int) { r.Update(i, func(n *peer.Node) { n.Alive, n.Lost = true, false }) }
+
+// held returns all that node i has, by its own account.
+func (r rig) held(i int) (all []namespace.Replica) {
+	t := r.Nodes[i].Transport
+	for after := namespace.BlockID(0); ; after = all[len(all)-1].Block {
+		page, err := datanode.Inventory.Call(r.Context(), t, t.Self().ID, after)
+		if r.must(err); len(page) == 0 {
+			return all
+		}
+		all = append(all, page...)
+	}
+}
+
+// awaitHealed waits until the files have just the replicas that they should, and the disks no others.
+func (r rig) awaitHealed(paths ...string) {
+	r.Helper()
+	var amiss string
+	defer func() {
+		if r.Failed() {
+			r.Log(amiss)
+		}
+	}()
+	grouptest.Eventually(r, "all is healed", func() bool {
+		cluster, listed := placement.Describe(r.Nodes[0].Transport.Book(), nil), map[peer.ID][]namespace.Replica{}
+		for _, path := range paths {
+			for _, b := range r.blocks(path) {
+				if h := cluster.Assess(b); !b.Sealed() || h.Readable != h.Wanted || cluster.Urgency(b) != placement.Fine {
+					amiss = fmt.Sprintf("%s has %+v", path, b)
+					return false
+				}
+				for _, node := range b.Nodes {
+					listed[node] = append(listed[node], b.Replica())
+				}
+			}
+		}
+		for i := range r.Nodes {
+			want, held := listed[peer.ID(i+1)], r.held(i)
+			if len(held) != len(want) || slices.ContainsFunc(held, func(x namespace.Replica) bool { return !slices.Contains(want, x) }) {
+				amiss = fmt.Sprintf("node %d holds %v and not %v", i+1, held, want)
+				return false
+			}
+		}
+		return true
+	})
+}
 
 func TestADamagedReplicaIsReplaced(t *testing.T) {
 	r := start(t, 3, 0)
@@ -89,6 +136,54 @@ func TestFilesCatchUpAndFollowLosses(t *testing.T) {
 	r.awaitListed("/f", 1, 2, 3)
 	r.awaitReplicas(10, 10, 10)
 	r.expect("/f", data)
+}
+
+func TestReplicasFollowTheReplication(t *testing.T) {
+	r := start(t, 4, 0)
+	data := noise(2 << 20)
+	r.put("/f", data, client.CreateOptions{BlockSize: 4096})
+	for _, replication := range []int{1, 4, 2} {
+		r.must(r.fs.SetReplication(t.Context(), "/f", replication))
+		r.awaitHealed("/f")
+	}
+	r.expect("/f", data)
+}
+
+func TestBlocksLeaveASingleRack(t *testing.T) {
+	r := start(t, 4, 0)
+	for i := range 3 {
+		r.Update(i, func(n *peer.Node) { n.Rack = "one" })
+	}
+	r.down(3)
+	data := noise(40 << 10)
+	r.put("/f", data, client.CreateOptions{BlockSize: 4096})
+	grouptest.Eventually(t, "the census counts them", func() bool {
+		census, err := r.Clients[0].Census(t.Context())
+		return err == nil && census.Misplaced == 10
+	})
+	r.revive(3)
+	r.awaitHealed("/f")
+	if held := r.held(3); len(held) != 10 {
+		t.Fatalf("the other rack has %d of 10 blocks", len(held))
+	}
+	r.expect("/f", data)
+}
+
+func TestAShortRestartMovesNothing(t *testing.T) {
+	r := start(t, 5, 0)
+	r.down(3)
+	r.down(4)
+	r.put("/f", noise(40<<10), client.CreateOptions{BlockSize: 4096})
+	r.put("/witness", noise(10), client.CreateOptions{Replication: 4})
+	r.down(2)
+	r.revive(3) // the survey that finds the witness short has passed the other blocks
+	r.awaitListed("/witness", 1, 2, 3, 4)
+	r.Restart(2)
+	r.revive(2)
+	r.awaitHealed("/f", "/witness")
+	if held := r.held(3); len(held) != 1 {
+		t.Fatalf("the spare node was given %v", held)
+	}
 }
 
 func TestSurplusGoesOnlyAfterTheRestIsVerified(t *testing.T) {

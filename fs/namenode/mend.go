@@ -35,6 +35,8 @@ type patient struct {
 	job
 	// Block is as last read, and zero once its file is deleted.
 	namespace.Block
+	// outdated says that the last reading found it open, gone, or changed by a writer.
+	outdated bool
 	// fresh are nodes that have just made a copy, checking every byte.
 	fresh []peer.ID
 	// err means that the job is worth another try.
@@ -56,7 +58,8 @@ func (m *mending) refresh() {
 	m.nodes = m.cluster()
 	m.Group.View(func() {
 		for _, p := range m.patients {
-			p.Block, _ = m.Namespace.Block(p.block)
+			b, _ := m.Namespace.Block(p.block)
+			p.Block, p.outdated = b, !b.Sealed() || b.Stamp != p.Stamp || b.Length != p.Length
 		}
 	})
 }
@@ -108,26 +111,17 @@ func (m *mending) inspect(ctx context.Context) {
 			readings[node] = slices.DeleteFunc(patients, func(p *patient) bool { return !up.Alive || m.Namespace.Condemned(node, p.block) })
 		}
 	})
-	before := m.snapshot()
 	outcome.Observe = append(outcome.Observe, m.verify(ctx, readings)...)
 	m.record(ctx, outcome)
-	m.dismiss(ctx, before)
+	m.dismiss(ctx)
 }
 
-func (m *mending) snapshot() []namespace.Block {
-	blocks := make([]namespace.Block, len(m.patients))
-	for i, p := range m.patients {
-		blocks[i] = p.Block
-	}
-	return blocks
-}
-
-// dismiss closes the cases of the suspects, whose blocks were as before when they were read.
-func (m *mending) dismiss(ctx context.Context, before []namespace.Block) {
+// dismiss closes the cases of the suspects. Those of an open block wait until it is sealed.
+func (m *mending) dismiss(ctx context.Context) {
 	strays := map[peer.ID][]namespace.Replica{}
-	for i, p := range m.patients {
-		gone, was := p.ID == 0, before[i]
-		if !gone && len(p.suspects) > 0 && (!p.Sealed() || p.Stamp != was.Stamp || p.Length != was.Length) {
+	for _, p := range m.patients {
+		gone := p.ID == 0
+		if !gone && p.outdated && len(p.suspects) > 0 {
 			p.err = errUnsettled
 		}
 		if p.err != nil {
@@ -170,17 +164,16 @@ func (m *mending) replicate(ctx context.Context) {
 		}
 	}
 	var outcome namespace.Mend
+	var copied []*patient
 	m.copy(ctx, copies, func(node peer.ID, p *patient) {
-		p.fresh = append(p.fresh, node)
-		outcome.Observe = append(outcome.Observe, p.observed(node, namespace.Sound))
+		outcome.Observe, copied = append(outcome.Observe, p.observed(node, namespace.Sound)), append(copied, p)
 	})
-	before := m.snapshot()
 	m.record(ctx, outcome)
-	for i, p := range m.patients {
-		for _, node := range p.fresh {
-			if !p.Sealed() || p.Stamp != before[i].Stamp || p.Length != before[i].Length || !p.Lists(node) {
-				p.err, p.fresh, p.suspects = errUnsettled, nil, append(p.suspects, suspect{node, before[i].Stamp})
-			}
+	for i, p := range copied {
+		if o := outcome.Observe[i]; p.outdated || !p.Lists(o.Node) {
+			p.err, p.suspects = errUnsettled, append(p.suspects, suspect{o.Node, o.Replica.Stamp})
+		} else {
+			p.fresh = append(p.fresh, o.Node)
 		}
 	}
 }

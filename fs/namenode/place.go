@@ -31,7 +31,7 @@ func (n *NameNode) choosePipeline(writer peer.ID, replication int, p Progress) (
 		}
 	}
 	if cluster.AnyFull() {
-		return nil, fault.NoSpace.Errorf("no space left: a block needs %d nodes with room and there are %d: delete files, or add a node", need, len(chosen))
+		return nil, fault.NoSpace.Errorf("no space left: a block needs %d nodes with room and there are %d: delete files, or add a node (`bigc doctor` names the disks)", need, len(chosen))
 	}
 	return nil, fault.Unavailable.Errorf("a block needs %d working nodes and there are %d: see `bigc status`", need, len(chosen))
 }
