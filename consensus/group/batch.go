@@ -13,8 +13,9 @@ import (
 //	header   format (1 byte), then proposer, boot, sequence and Unix nanoseconds (8 bytes each)
 //	command  length, term (uvarints); if term is not 0, origin; if origin is not 0, boot, sequence, floor; the bytes
 const (
-	batchFormat     = 1
-	batchHeaderSize = 33
+	batchFormat      = 1
+	batchHeaderSize  = 33
+	maxCommandHeader = 6 * binary.MaxVarintLen64
 )
 
 // stamp names a batch or a write uniquely, so that a repeat can be recognised.

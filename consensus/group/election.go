@@ -33,13 +33,23 @@ func (g *Group) leadIfAlone() {
 // A crash closes them all at once. If the leader is in fact well, the other voters
 // refuse the pre-vote and nothing changes. Raft's lock is held.
 func (g *Group) suspect(gone peer.ID) {
-	s := g.status.Load()
-	others := slices.DeleteFunc(slices.Clone(s.Voters), func(id peer.ID) bool { return id == gone })
-	turn := slices.Index(others, g.id)
-	if s.Leader != gone {
-		return
+	if s := g.status.Load(); s.Leader == gone {
+		_ = g.raft.ForgetLeader()
+		g.standInTurn(slices.DeleteFunc(slices.Clone(s.Voters), func(id peer.ID) bool { return id == gone }))
 	}
-	if _ = g.raft.ForgetLeader(); turn < 0 {
+}
+
+// begin spares voters that all start at once the election timeout. If there is a leader,
+// the pre-vote is refused as in suspect. Raft's lock is held.
+func (g *Group) begin() {
+	g.leadIfAlone()
+	g.standInTurn(g.status.Load().Voters)
+}
+
+// standInTurn campaigns, if this node is a candidate, until there is a leader or a new term.
+func (g *Group) standInTurn(candidates []peer.ID) {
+	s, turn := g.status.Load(), slices.Index(candidates, g.id)
+	if turn < 0 {
 		return
 	}
 	g.wg.Go(func() {
@@ -51,7 +61,7 @@ func (g *Group) suspect(gone peer.ID) {
 					_ = g.raft.Campaign()
 				}
 			})
-			wait = time.Duration(len(others)+1) * campaignGap
+			wait = time.Duration(len(candidates)+1) * campaignGap
 		}
 	})
 }

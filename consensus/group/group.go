@@ -167,7 +167,7 @@ func (g *Group) Run(ctx context.Context) error {
 	work.Go(func() error { return g.checkpoints.serve(ctx, g.writeCheckpoints) })
 	work.Go(func() error { return g.propose(ctx) })
 	work.Go(func() error {
-		g.drive(g.leadIfAlone)
+		g.drive(g.begin)
 		for ticker := time.Tick(tick); ; {
 			select {
 			case <-ticker:

@@ -106,7 +106,7 @@ func FuzzMessage(f *testing.F) {
 	for _, ends := range [][2]uint64{{2, 1}, {2, 3}, {3, 1}} {
 		var frame bytes.Buffer
 		w := bufio.NewWriter(&frame)
-		writeMessage(w, &pb.Message{Type: pb.MsgVote.Enum(), From: &ends[0], To: &ends[1]}, nil)
+		writeMessage(w, &pb.Message{Type: pb.MsgVote.Enum(), From: &ends[0], To: &ends[1], Entries: entries(1, 3, 7, 8)})
 		must(f, w.Flush())
 		f.Add(frame.Bytes())
 	}

@@ -8,9 +8,7 @@ import (
 	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
-	"google.golang.org/protobuf/proto"
 
-	"bigc/consensus/fault"
 	"bigc/consensus/peer"
 )
 
@@ -78,10 +76,9 @@ func (l *link) repeatsAck(m *pb.Message) bool {
 // runLink writes messages to one node, dialling whenever it has no connection.
 func (g *Group) runLink(to peer.ID, out *queue[*pb.Message]) {
 	var (
-		open    = closedContext()
-		hangUp  context.CancelFunc
-		w       *bufio.Writer
-		scratch []byte
+		open   = closedContext()
+		hangUp context.CancelFunc
+		w      *bufio.Writer
 	)
 	write := func(messages []*pb.Message) error {
 		if open.Err() != nil {
@@ -95,7 +92,7 @@ func (g *Group) runLink(to peer.ID, out *queue[*pb.Message]) {
 			w = bufio.NewWriterSize(conn, linkBuffer)
 		}
 		for _, m := range messages {
-			scratch = writeMessage(w, m, scratch)
+			writeMessage(w, m)
 		}
 		err := w.Flush()
 		if err != nil {
@@ -130,40 +127,10 @@ func closedContext() context.Context {
 	return ctx
 }
 
-// writeMessage returns the scratch space for the next call.
-func writeMessage(w *bufio.Writer, m *pb.Message, scratch []byte) []byte {
-	frame, err := proto.MarshalOptions{}.MarshalAppend(scratch[:0], m)
-	if err != nil {
-		panic(err) // Raft's messages have no field that can fail
-	}
-	peer.WriteFrame(w, frame)
-	if cap(frame) > 2<<20 {
-		return nil
-	}
-	return frame
-}
-
-func (g *Group) readMessage(r *bufio.Reader, from peer.ID, scratch []byte) (*pb.Message, error) {
-	frame, err := peer.ReadFrame(r, scratch)
-	if err != nil {
-		return nil, err
-	}
-	m := &pb.Message{}
-	if err := proto.Unmarshal(frame, m); err != nil {
-		return nil, err
-	}
-	// Followers pass some requests on to the leader under the first sender's name.
-	relayed := m.GetType() == pb.MsgProp || m.GetType() == pb.MsgReadIndex || m.GetType() == pb.MsgTransferLeader
-	if m.GetTo() != uint64(g.id) || (m.GetFrom() != uint64(from) && !relayed) {
-		return nil, fault.Invalid.Errorf("node %s sent a message from %x to %x", from, m.GetFrom(), m.GetTo())
-	}
-	return m, nil
-}
-
 // receive steps the messages of one node, all that have arrived under one lock.
 func (g *Group) receive(ctx context.Context, from peer.ID, conn net.Conn) {
 	defer context.AfterFunc(g.life, func() { conn.Close() })()
-	r, scratch := bufio.NewReaderSize(conn, linkBuffer), make([]byte, 2*linkBuffer)
+	r, scratch := bufio.NewReaderSize(conn, linkBuffer), make([]byte, 1<<10)
 	var arrived []*pb.Message
 	for {
 		m, err := g.readMessage(r, from, scratch)

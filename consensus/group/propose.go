@@ -2,6 +2,7 @@ package group
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -82,10 +83,13 @@ func (p *proposer) add(ctx context.Context, c command, done func(any, error)) er
 		return p.stopped
 	}
 	if p.open == nil {
-		p.open = &batch{data: make([]byte, batchHeaderSize, max(p.lastSize, batchHeaderSize+len(c.data)+48))}
+		p.open = &batch{data: make([]byte, batchHeaderSize, max(p.lastSize, batchHeaderSize+maxCommandHeader+len(c.data)))}
 		p.pending += batchHeaderSize
 	}
 	before := len(p.open.data)
+	if need := maxCommandHeader + len(c.data); cap(p.open.data)-before < need {
+		p.open.data = slices.Grow(p.open.data, max(need, before)) // append would grow it by a quarter at a time
+	}
 	p.open.data, p.open.done = appendCommand(p.open.data, c), append(p.open.done, done)
 	p.pending += len(p.open.data) - before
 	if len(p.open.data) >= fullBatch {

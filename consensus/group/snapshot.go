@@ -47,7 +47,7 @@ func (g *Group) streamSnapshot(m *pb.Message) error {
 	defer conn.Close()
 	defer context.AfterFunc(g.life, func() { conn.Close() })()
 	w := bufio.NewWriterSize(moving{conn}, 256<<10)
-	writeMessage(w, m, nil)
+	writeMessage(w, m)
 	if err := g.store.sendCheckpoint(w); err != nil {
 		return err
 	}

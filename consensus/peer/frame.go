@@ -11,10 +11,16 @@ import (
 // MaxFrame bounds one message between nodes.
 const MaxFrame = 32 << 20
 
-// WriteFrame buffers one length-prefixed message. An error shows at the Flush.
-func WriteFrame(w *bufio.Writer, frame []byte) {
-	_, _ = w.Write(binary.BigEndian.AppendUint32(w.AvailableBuffer(), uint32(len(frame))))
-	_, _ = w.Write(frame)
+// WriteFrame buffers parts as one length-prefixed message. An error shows at the Flush.
+func WriteFrame(w *bufio.Writer, parts ...[]byte) {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	_, _ = w.Write(binary.BigEndian.AppendUint32(w.AvailableBuffer(), uint32(size)))
+	for _, part := range parts {
+		_, _ = w.Write(part)
+	}
 }
 
 // ReadFrame reads one message, into buf if it fits.

@@ -102,10 +102,13 @@ func (t *Transport) Serve(ctx context.Context, l net.Listener) error {
 		c.NextProtos = slices.Collect(maps.Keys(t.services))
 		return c, nil
 	}
-	return Accept(ctx, l, func(ctx context.Context, conn net.Conn) { t.greet(ctx, tls.Server(conn, config)) })
+	return Accept(ctx, l, func(ctx context.Context, conn net.Conn) {
+		raw := &corked{Conn: conn}
+		t.greet(ctx, stream{tls.Server(raw, config), raw})
+	})
 }
 
-func (t *Transport) greet(ctx context.Context, conn *tls.Conn) {
+func (t *Transport) greet(ctx context.Context, conn stream) {
 	handshake, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	if err := conn.HandshakeContext(handshake); err != nil {
@@ -132,7 +135,7 @@ func (t *Transport) greet(ctx context.Context, conn *tls.Conn) {
 	defer done()
 	t.wg.Go(func() {
 		if t.book.Await(ctx, func() bool { return t.book.Removed(from) }) {
-			conn.NetConn().Close()
+			conn.Close()
 		}
 	})
 	serve(ctx, from, conn)
@@ -185,7 +188,7 @@ func (t *Transport) dialMember(ctx context.Context, to ID, service string, unack
 }
 
 func (t *Transport) dial(ctx context.Context, node Node, service string, unacknowledged time.Duration) (net.Conn, error) {
-	d := &net.Dialer{Timeout: handshakeTimeout, Control: func(_, _ string, raw syscall.RawConn) error {
+	d := &net.Dialer{Control: func(_, _ string, raw syscall.RawConn) error {
 		return limitUnacknowledged(raw, reachTimeout)
 	}}
 	if t.self.IP.IsLoopback() {
@@ -194,36 +197,24 @@ func (t *Transport) dial(ctx context.Context, node Node, service string, unackno
 	}
 	config := t.creds.ClientTLS(node.ID.String())
 	config.NextProtos = []string{service}
-	conn, err := (&tls.Dialer{NetDialer: d, Config: config}).DialContext(ctx, "tcp", node.Addr(Port).String())
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	conn, err := d.DialContext(ctx, "tcp", node.Addr(Port).String())
 	if err != nil {
-		return nil, fault.Unreachable.Errorf("reach node %s: %v", node.IP, err)
+		return nil, unreachable(node, err)
 	}
-	stream := abrupt{conn.(*tls.Conn)}
-	stream.limit(unacknowledged)
-	return stream, nil
+	raw := &corked{Conn: conn}
+	s := stream{tls.Client(raw, config), raw}
+	if err := s.HandshakeContext(ctx); err != nil {
+		s.Close()
+		return nil, unreachable(node, err)
+	}
+	s.limit(unacknowledged)
+	return s, nil
 }
 
-// Reach runs an exchange that the other side is waiting for, on a stream from Dial. If
-// that host has been cut off, it fails as soon as a dial would.
-func Reach(conn net.Conn, exchange func() error) error {
-	if stream, ok := conn.(abrupt); ok {
-		stream.limit(reachTimeout)
-		defer stream.limit(0)
-	}
-	return exchange()
-}
-
-// abrupt closes without TLS's farewell, which can block for seconds on a frozen
-// peer. Every service frames its own messages, so a cut stream is still noticed.
-type abrupt struct{ *tls.Conn }
-
-func (c abrupt) Close() error { return c.NetConn().Close() }
-
-// limit can fail only on a connection that is closed, which its next use reports.
-func (c abrupt) limit(unacknowledged time.Duration) {
-	if raw, err := c.NetConn().(*net.TCPConn).SyscallConn(); err == nil {
-		_ = limitUnacknowledged(raw, unacknowledged)
-	}
+func unreachable(node Node, why error) error {
+	return fault.Unreachable.Errorf("reach node %s: %v", node.IP, why)
 }
 
 // Accept runs serve on each connection until ctx ends. It then closes l and the
