@@ -1,9 +1,9 @@
 // Package group runs one Raft group over a state.Machine.
 //
 // Commands are batched into entries, and entries into one fdatasync. The machine
-// lives in memory; its changed records are added to a checkpoint file in the
+// lives in memory; its changed records are checkpointed into bbolt in the
 // background, after which the log before them is dropped. A snapshot is a copy of
-// that file.
+// the checkpoint file.
 //
 // Every node has a Group, even where it holds no replica. On a replica, Submit
 // applies commands in order and exactly once. On any node, a Query or a Write

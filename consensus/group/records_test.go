@@ -3,6 +3,7 @@ package group
 import (
 	"bytes"
 	"errors"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -34,15 +35,15 @@ func wantRecords(t *testing.T, path string, index uint64, want recordSet) {
 	}
 }
 
-// The first half fills the header with small runs, and the second doubles the file with large ones.
+// The first half makes many small runs, and the second doubles the file with large ones.
 func TestACheckpointFileHoldsWhatAMapWould(t *testing.T) {
 	t.Parallel()
 	random, path, want := rand.New(rand.NewPCG(1, 2)), filepath.Join(t.TempDir(), checkpointFile), recordSet{}
-	for index := range uint64(2*maxRuns + 10) {
+	for index := range uint64(2*mergeAtRuns + 20) {
 		changes := recordSet{}
 		for range random.IntN(40) {
 			key, sizes := state.Key{Table: uint8(1 + random.IntN(2)), ID: random.Uint64N(30) << (8 * random.IntN(3))}, []int{0, 1, 200}
-			if index > uint64(maxRuns+5) && random.IntN(20) == 0 {
+			if index > mergeAtRuns+5 && random.IntN(20) == 0 {
 				sizes = []int{fullBlock / 2, 2 * fullBlock}
 			}
 			want[key] = bytes.Repeat([]byte{byte(index)}, sizes[random.IntN(len(sizes))])
@@ -62,64 +63,60 @@ func TestACheckpointFileHoldsWhatAMapWould(t *testing.T) {
 		must(t, writeRecords(path, head{}, want))
 		must(t, compact(path))
 	}
-	if info, err := os.Stat(path); err != nil || info.Size() > 64<<10 {
+	if info, err := os.Stat(path); err != nil || info.Size() > leastMerge {
 		t.Errorf("with all deleted the file is %+v, %v", info, err)
 	}
 }
 
-// twoRuns returns a file as it is after each of two checkpoints.
-func twoRuns(t testing.TB) (path string, first, second []byte) {
-	path = filepath.Join(t.TempDir(), checkpointFile)
-	write := func(index uint64, records recordSet) []byte {
-		must(t, writeRecords(path, head{Index: index}, records))
-		file, err := os.ReadFile(path)
-		must(t, err)
-		return file
+func TestARunThatWasCutOffDoesNotCount(t *testing.T) {
+	path, want := filepath.Join(t.TempDir(), checkpointFile), recordSet{{Table: 1, ID: 1}: {1}}
+	must(t, writeRecords(path, head{Index: 1}, maps.Clone(want)))
+	f, err := openRecords(path)
+	f.close()
+	must(t, err)
+	crash := errors.New("crash")
+	err = f.addRun(func(put func(state.Key, []byte) error) error {
+		for id := range uint64(2*sitting/fullBlock + 1) { // two transactions commit
+			must(t, put(state.Key{Table: 1, ID: id}, make([]byte, fullBlock)))
+		}
+		return crash
+	})
+	if !errors.Is(err, crash) {
+		t.Fatal(err)
 	}
-	return path, write(1, recordSet{{Table: 1, ID: 1}: {1}, {Table: 1, ID: 2}: {2}}), write(2, recordSet{{Table: 1, ID: 1}: nil, {Table: 1, ID: 3}: {3}})
-}
-
-func TestARunThatACrashLeftUnlistedIsOverwritten(t *testing.T) {
-	path, first, second := twoRuns(t)
-	must(t, os.WriteFile(path, append(first, second[len(first):]...), 0o600))
-	want := recordSet{{Table: 1, ID: 1}: {1}, {Table: 1, ID: 2}: {2}}
 	wantRecords(t, path, 1, want)
-	must(t, writeRecords(path, head{Index: 3}, recordSet{}))
-	wantRecords(t, path, 3, want)
+
+	for id := range uint64(2*sitting/fullBlock - 3) {
+		want[state.Key{Table: 2, ID: id}] = bytes.Repeat([]byte{byte(id)}, fullBlock)
+	}
+	must(t, writeRecords(path, head{Index: 2}, maps.Clone(want)))
+	wantRecords(t, path, 2, want)
+	must(t, compact(path))
+	wantRecords(t, path, 2, want)
 }
 
-func TestAnyFlippedBitOrLostEndOfACheckpointIsNoticed(t *testing.T) {
-	path, _, whole := twoRuns(t)
-	for at := range whole {
-		flipped := bytes.Clone(whole)
-		flipped[at] ^= 1 << (at % 8)
-		for _, file := range [][]byte{flipped, whole[:at]} {
-			must(t, errors.Join(os.Remove(path), os.WriteFile(path, file, 0o600)))
-			if _, _, _, err := readAll(path); !errors.Is(err, fault.Corrupt) {
-				t.Fatalf("with damage at byte %d of %d it read with %v", at, len(file), err)
-			}
+func TestACheckpointFileThatWasCutShortIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), checkpointFile)
+	must(t, writeRecords(path, head{Index: 1}, recordSet{{Table: 1, ID: 1}: bytes.Repeat([]byte{1}, 3*fullBlock)}))
+	for _, size := range []int64{2 * fullBlock, 16 << 10, 5000, 100} {
+		must(t, os.Truncate(path, size))
+		if _, _, _, err := readAll(path); !errors.Is(err, fault.Corrupt) {
+			t.Errorf("cut to %d bytes, it read with %v", size, err)
 		}
 	}
 }
 
-// The checksums are made to fit, so that the bytes reach the decoder behind them.
-func FuzzRun(f *testing.F) {
-	path, first, _ := twoRuns(f)
-	f.Add(first[headerSize+blockHeaderSize:])
-	f.Fuzz(func(t *testing.T, records []byte) {
-		file, err := createRecords(path)
-		must(t, err)
-		defer file.Close()
-		w := runWriter{file: file.File, at: headerSize, block: append(make([]byte, blockHeaderSize), records...)}
-		must(t, w.flush())
-		file.bounds = append(file.bounds, w.at)
-		size := 0
-		err = file.each(func(_ state.Key, value []byte) error {
-			size += len(value)
-			return nil
-		})
-		if size > len(records) || err != nil && !errors.Is(err, fault.Corrupt) {
-			t.Errorf("got %d bytes of values, and %v", size, err)
+func FuzzBlock(f *testing.F) {
+	f.Add([]byte{1, 7, 3, 'h', 'i', 1, 8, 0})
+	f.Fuzz(func(t *testing.T, block []byte) {
+		var again runWriter
+		r := runReader{file: &recordFile{}, rest: block[:min(len(block), fullBlock-1)]}
+		err := r.next()
+		for ; err == nil; err = r.next() {
+			must(t, again.put(r.key, r.value))
+		}
+		if len(again.block) > len(block) || !errors.Is(err, io.EOF) && !errors.Is(err, fault.Corrupt) {
+			t.Errorf("got %d bytes of records, and %v", len(again.block), err)
 		}
 	})
 }

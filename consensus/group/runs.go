@@ -6,22 +6,14 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
-	"os"
 	"slices"
 
 	"bigc/consensus/state"
 )
 
-// A run is blocks of records in key order.
-//
-//	block   the records' size (4 bytes); a CRC32C of them, begun with the block's offset (4); the records
-//	record  table (1 byte); id; the value's size plus one, or 0 for a deletion (uvarints); the value
-const (
-	blockHeaderSize = 8
-	fullBlock       = 128 << 10
-	// A long run is synced as it goes, or its one sync would hold up those of the log.
-	syncEvery = 8 << 20
-)
+// A run is blocks of records in key order. A record is its table (1 byte), its id and its
+// value's size plus one, or 0 for a deletion (uvarints), and the value.
+const fullBlock = 128 << 10
 
 func compareKeys(a, b state.Key) int {
 	if a.Table != b.Table {
@@ -30,69 +22,82 @@ func compareKeys(a, b state.Key) int {
 	return cmp.Compare(a.ID, b.ID)
 }
 
-func blockSum(at int64, records []byte) uint32 { return crc32.Update(uint32(at), castagnoli, records) }
+// addRun makes durable the records that fill gives to put in key order. They count once the
+// last transaction has listed the run, and blocks that a crash left unlisted are overwritten.
+func (f *recordFile) addRun(fill func(put func(state.Key, []byte) error) error) error {
+	first := uint64(1)
+	if len(f.runs) > 0 {
+		first = f.runs[len(f.runs)-1].End
+	}
+	w := runWriter{file: f, run: run{First: first, End: first}, sealed: map[uint64][]byte{}}
+	if err := fill(w.put); err != nil {
+		return err
+	}
+	w.seal()
+	f.runs = append(f.runs, w.run)
+	w.sealed[0] = state.Encode(f.runs)
+	return f.writeBlocks(w.sealed)
+}
 
 type runWriter struct {
-	file     *os.File
-	at       int64
-	block    []byte
-	unsynced int
+	run
+	file    *recordFile
+	block   []byte
+	sealed  map[uint64][]byte
+	written int // of the run's size
 }
 
 // put adds a record. A nil value is a deletion.
 func (w *runWriter) put(key state.Key, value []byte) error {
-	if len(w.block) == 0 {
-		w.block = append(w.block, make([]byte, blockHeaderSize)...)
-	}
 	size := uint64(0)
 	if value != nil {
 		size = uint64(len(value)) + 1
 	}
 	w.block = append(binary.AppendUvarint(binary.AppendUvarint(append(w.block, key.Table), key.ID), size), value...)
-	if len(w.block) < fullBlock {
+	if len(w.block) >= fullBlock {
+		w.seal()
+	}
+	if w.Size-w.written < sitting {
 		return nil
 	}
-	return w.flush()
+	defer clear(w.sealed)
+	w.written = w.Size
+	return w.file.writeBlocks(w.sealed)
 }
 
-func (w *runWriter) flush() error {
-	if len(w.block) == 0 {
-		return nil
+func (w *runWriter) seal() {
+	if len(w.block) > 0 {
+		w.sealed[w.End] = append(make([]byte, 0, len(w.block)+crc32.Size), w.block...)
+		w.End, w.Size, w.block = w.End+1, w.Size+len(w.block), w.block[:0]
 	}
-	records := w.block[blockHeaderSize:]
-	binary.BigEndian.PutUint32(w.block, uint32(len(records)))
-	binary.BigEndian.PutUint32(w.block[4:], blockSum(w.at, records))
-	n, err := w.file.WriteAt(w.block, w.at)
-	w.at, w.unsynced, w.block = w.at+int64(n), w.unsynced+n, w.block[:0]
-	if err != nil || w.unsynced < syncEvery {
-		return err
-	}
-	w.unsynced = 0
-	return w.file.Sync()
 }
 
 // runReader stands on one record of a run.
 type runReader struct {
-	file    *os.File
-	at, end int64 // the next block, and the run's end
-	block   []byte
-	rest    []byte // of the block
+	run   // what is left of it
+	file  *recordFile
+	block []byte
+	rest  []byte // of the block
 
 	key   state.Key
 	value []byte
 }
 
 // next moves to the next record, or returns io.EOF.
-func (r *runReader) next() error {
+func (r *runReader) next() (err error) {
 	if len(r.rest) == 0 {
-		if err := r.readBlock(); err != nil {
+		if r.First == r.End {
+			return io.EOF
+		}
+		if r.block, err = r.file.readBlock(r.First, r.block); err != nil {
 			return err
 		}
+		r.First, r.rest = r.First+1, r.block
 	}
 	in := batchReader{rest: r.rest[1:]}
 	id, size := in.uvarint(), in.uvarint()
 	if in.err != nil || size > uint64(len(in.rest))+1 {
-		return damaged(r.file.Name(), "a block ends within a record")
+		return damaged(r.file.path, "a block ends within a record")
 	}
 	r.key, r.value, r.rest = state.Key{Table: r.rest[0], ID: id}, nil, in.rest
 	if size > 0 {
@@ -101,33 +106,10 @@ func (r *runReader) next() error {
 	return nil
 }
 
-func (r *runReader) readBlock() error {
-	if r.at == r.end {
-		return io.EOF
-	}
-	var header [blockHeaderSize]byte
-	if _, err := r.file.ReadAt(header[:], r.at); err != nil {
-		return damaged(r.file.Name(), err)
-	}
-	size := int64(binary.BigEndian.Uint32(header[:]))
-	if size == 0 || size > r.end-r.at-blockHeaderSize {
-		return damaged(r.file.Name(), "a block has a bad size")
-	}
-	r.block = slices.Grow(r.block[:0], int(size))[:size]
-	if _, err := r.file.ReadAt(r.block, r.at+blockHeaderSize); err != nil {
-		return damaged(r.file.Name(), err)
-	}
-	if blockSum(r.at, r.block) != binary.BigEndian.Uint32(header[4:]) {
-		return damaged(r.file.Name(), "a block fails its checksum")
-	}
-	r.at, r.rest = r.at+blockHeaderSize+size, r.block
-	return nil
-}
-
 // before orders readers by their keys, and puts the later run first.
 func (r *runReader) before(other *runReader) bool {
 	order := compareKeys(r.key, other.key)
-	return order < 0 || order == 0 && r.end > other.end
+	return order < 0 || order == 0 && r.End > other.End
 }
 
 // merger holds the readers that have records left, in order. The first mostly stays
@@ -151,9 +133,12 @@ func (m *merger) advance() error {
 
 // each visits the records that the runs add up to, in key order. A value lasts only for its visit.
 func (f *recordFile) each(visit func(state.Key, []byte) error) error {
+	if err := f.warm(); err != nil {
+		return err
+	}
 	var m merger
-	for i, end := range f.bounds[1:] {
-		m = slices.Insert(m, 0, &runReader{file: f.File, at: f.bounds[i], end: end})
+	for _, r := range f.runs {
+		m = slices.Insert(m, 0, &runReader{run: r, file: f})
 		if err := m.advance(); err != nil {
 			return err
 		}
