@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 	"sort"
+	"strings"
 )
 
 // children is the children of one znode, sorted by name and cut into short runs.
@@ -55,6 +56,27 @@ func (c *children) add(n *node) {
 		}
 	}
 	c.runs[run] = slices.Insert(c.runs[run], i, n)
+}
+
+// heap adds n out of order, and leaves c unfit for use until it is sorted. For a load
+// that is twice as fast as add, whose search would miss the cache at every step.
+func (c *children) heap(n *node) {
+	if c.count++; c.count == 1 {
+		c.runs = [][]*node{nil}
+	}
+	c.runs[0], c.nameBytes = append(c.runs[0], n), c.nameBytes+len(n.name())
+}
+
+func (c *children) sort() {
+	if c.count == 0 {
+		return
+	}
+	all := c.runs[0]
+	slices.SortFunc(all, func(a, b *node) int { return strings.Compare(a.name(), b.name()) })
+	c.runs = c.runs[:0]
+	for run := range slices.Chunk(all, fullRun) {
+		c.runs = append(c.runs, slices.Clone(run))
+	}
 }
 
 func (c *children) remove(n *node) {

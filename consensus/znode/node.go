@@ -166,6 +166,11 @@ func (t *Tree) find(path string) *node {
 // link enters n, which has no children, under its parent and its owner.
 func (t *Tree) link(n *node) {
 	n.parent.extend().children.add(n)
+	t.register(n)
+}
+
+// register is the rest of link, once n is among its parent's children.
+func (t *Tree) register(n *node) {
 	if n.is(Ephemeral) {
 		t.sessions[n.extra.owner].ephemerals.ReplaceOrInsert(n)
 	}

@@ -133,7 +133,8 @@ func (t *Tree) loadNode(id uint64, record []byte) error {
 		t.overwrite(builtin, *n)
 		n = builtin
 	} else {
-		t.link(n)
+		n.parent.extend().children.heap(n)
+		t.register(n)
 		t.schedule(n.parent)
 	}
 	if h != (history{pzxid: n.czxid}) {
@@ -146,6 +147,9 @@ func (t *Tree) loadNode(id uint64, record []byte) error {
 
 // Loaded implements state.Machine.
 func (t *Tree) Loaded() error {
+	for _, parent := range t.loading {
+		parent.children().sort()
+	}
 	t.loading = nil
 	return nil
 }
