@@ -103,7 +103,7 @@ func (c *cluster) create(block uint64, ids ...peer.ID) *writer {
 }
 
 func (w *writer) try(n int64) error {
-	p := &transfer.Packet{Offset: w.length, Data: w.data[w.length:][:n], Last: n == 0}
+	p := &transfer.Packet{Offset: w.length, Data: w.data[w.length%int64(len(w.data)):][:n], Last: n == 0}
 	transfer.DefaultChecksum.Sum(p)
 	w.length += n
 	return errors.Join(w.pipeline.Send(p), w.pipeline.Await(0))
