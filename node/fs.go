@@ -48,7 +48,7 @@ func (n *Node) wireFiles() error {
 		d.Run(ctx)
 		return nil
 	})
-	n.files.UseLocal(d.Dial)
+	n.files.UseLocal(d)
 	calls.Visible = d.Visible
 	n.spawn(func(ctx context.Context) error {
 		return peer.Accept(ctx, n.ports[transfer.Port], func(ctx context.Context, conn net.Conn) {

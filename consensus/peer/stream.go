@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"crypto/tls"
 	"net"
 	"slices"
@@ -38,6 +39,21 @@ func (s stream) Write(p []byte) (written int, err error) {
 		written += len(burst)
 	}
 	return written, nil
+}
+
+// Write sends a head and a body together, on a stream or on a plain socket.
+func Write(conn net.Conn, head, body []byte) error {
+	s, ok := conn.(stream)
+	if !ok {
+		_, err := (&net.Buffers{head, body}).WriteTo(conn)
+		return err
+	}
+	s.raw.cork()
+	_, err := s.Write(head)
+	if err == nil {
+		_, err = s.Write(body)
+	}
+	return cmp.Or(s.raw.uncork(), err)
 }
 
 // Close leaves out TLS's farewell, which can block for seconds on a frozen

@@ -31,8 +31,8 @@ func TestAPowerCutSparesWhatWasSynced(t *testing.T) {
 	r := start(t)
 	synced := map[int]int{}
 	for seed := 1; seed <= 120; seed++ {
-		random, data := rand.New(rand.NewPCG(uint64(seed), 0)), noise(seed, 2*segmentSize)
-		length := []int{1, 500, 512, 5000, segmentSize - 700}[seed%5] + random.IntN(2)*random.IntN(600)
+		random, data := rand.New(rand.NewPCG(uint64(seed), 0)), noise(seed, 2*long)
+		length := []int{1, 500, 512, 5000, long - 700}[seed%5] + random.IntN(2)*random.IntN(600)
 		r.put(seed, data[:length])
 		c := r.claim(seed, 1+seed%2)
 		d, err := c.Reopen(1, int64(length), int64(length), usual)
@@ -60,7 +60,7 @@ func TestAPowerCutSparesWhatWasSynced(t *testing.T) {
 	}
 	r.restart()
 	for seed, safe := range synced {
-		data := noise(seed, 2*segmentSize)
+		data := noise(seed, 2*long)
 		if got, err := r.get(seed); err != nil || len(got) < safe || !bytes.HasPrefix(data, got) {
 			t.Fatalf("seed %d: %d bytes are left of %d that were synced: %v", seed, len(got), safe, err)
 		}
@@ -70,7 +70,7 @@ func TestAPowerCutSparesWhatWasSynced(t *testing.T) {
 }
 
 func TestACrashInMidTruncateSparesWhatIsToStay(t *testing.T) {
-	r, data := start(t), noise(1, segmentSize+1000)
+	r, data := start(t), noise(1, long+1000)
 	r.put(1, data)
 	before := r.load(r.files("01/*")[0])
 	r.must(r.claim(1, 2).Settle(1, 700))

@@ -91,6 +91,7 @@ func TestAFullDiskIsPassedOver(t *testing.T) {
 func TestADiskThatIsLeftOutServesUntilItIsEmpty(t *testing.T) {
 	r := start(t)
 	r.fill(1, 2)
+	r.restart()
 	before := r.Usage().Used
 	r.Disks = []string{t.TempDir()}
 	r.restart()

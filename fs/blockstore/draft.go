@@ -12,6 +12,9 @@ import (
 // Draft is a replica being written, by the holder of its block's claim. Its first
 // packet goes to a pack if it is small, and a second moves it out to a file.
 type Draft struct {
+	// Uncached has a long replica leave the page cache as it reaches the disk.
+	Uncached bool
+
 	store *Store
 	entry entry
 	// tail is shared with readers, under the store's lock.
@@ -43,7 +46,7 @@ func (c *Claim) Create(sent transfer.Checksum) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.hidden = false
+	d.hidden, d.Uncached = false, false
 	return d, d.become(d.entry)
 }
 
@@ -57,7 +60,7 @@ func (c *Claim) Replace(sent transfer.Checksum) (*Draft, error) {
 		return nil, err
 	}
 	e := entry{Replica: c.replica, disk: disk.number, stage: empty}
-	return &Draft{store: c.store, entry: e, tail: &tail{checksum: sent}, sent: sent, hidden: true}, nil
+	return &Draft{store: c.store, entry: e, tail: &tail{checksum: sent}, sent: sent, hidden: true, Uncached: true}, nil
 }
 
 // Reopen goes on with a replica, finished or not, under the claim's stamp. The replica
@@ -265,11 +268,16 @@ func (d *Draft) add(p *transfer.Packet) error {
 	if d.publish(); f.length < d.flushed+flushEvery {
 		return nil
 	}
-	d.flushed = f.length
 	if err := d.store.checkRoom(d.store.disks[d.entry.disk]); err != nil {
 		return err
 	}
-	return d.strand(writeBack(f.os))
+	_, written, _ := f.locate(d.flushed)
+	d.flushed = f.length
+	err := writeBack(f.os)
+	if d.Uncached {
+		dropCache(f.os, written)
+	}
+	return d.strand(err)
 }
 
 func (d *Draft) pack(p *transfer.Packet) error {
@@ -297,7 +305,7 @@ func (d *Draft) strand(err error) error {
 		return err
 	}
 	if d.file != nil {
-		dropCache(d.file.os)
+		dropCache(d.file.os, 0)
 	}
 	e := d.entry
 	e.stage = stranded
@@ -351,7 +359,7 @@ func (d *Draft) finish() error {
 	}
 	e := d.entry
 	if e.stage = finished; d.file != nil {
-		e.size = d.file.size()
+		e.size = d.file.length + d.file.checksum.Size(d.file.length)
 	}
 	if err := d.become(e); err != nil {
 		return err

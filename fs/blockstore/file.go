@@ -16,7 +16,10 @@ import (
 // covers both:
 //
 //	header:   "bigcblk", version 1, checksum type and chunk size, two marks, a CRC
-//	segments: room for the checksums of 256 KiB, then up to that much data
+//	segments: a lead of 256 KiB, then the data of up to 32,768 chunks
+//
+// A lead has its segment's checksums from its second sector on, and the first has the
+// header too. The rest is a hole, which keeps the data aligned for the page cache.
 //
 // Only whole chunks have their checksums in a segment. That of a last, partial chunk
 // changes as it grows, so it is kept in a mark. Then nothing but the header is ever
@@ -36,10 +39,12 @@ type mark struct {
 }
 
 const (
-	magic       = "bigcblk\x01"
-	headerSize  = 44
-	segmentSize = 256 << 10
-	maxLength   = 1 << 40
+	magic         = "bigcblk\x01"
+	headerSize    = 44
+	sectorSize    = 512
+	leadSize      = 256 << 10
+	segmentChunks = 32 << 10
+	maxLength     = 1 << 40
 )
 
 var (
@@ -95,10 +100,12 @@ func (f *file) readHeader() error {
 // locate says where the byte at offset and its chunk's checksum lie in the file, and
 // how much data follows in its segment.
 func (f *file) locate(offset int64) (sumsAt, dataAt, room int64) {
-	sums := f.checksum.Size(segmentSize)
-	start, within := headerSize+offset/segmentSize*(sums+segmentSize), offset%segmentSize
-	return start + f.checksum.Size(f.checksum.Floor(within)), start + sums + within, segmentSize - within
+	size := f.segmentSize()
+	start, within := offset/size*(leadSize+size), offset%size
+	return start + sectorSize + f.checksum.Size(f.checksum.Floor(within)), start + leadSize + within, size - within
 }
+
+func (f *file) segmentSize() int64 { return segmentChunks * f.checksum.Chunk }
 
 // size returns where the replica ends in the file.
 func (f *file) size() int64 {
@@ -169,9 +176,8 @@ func (f *file) salvage() error {
 	if err != nil {
 		return unreadable(err)
 	}
-	hoped, sums := f.mark, f.checksum.Size(segmentSize)
-	body, stride := size-headerSize, sums+segmentSize
-	f.mark = mark{length: f.checksum.Floor(body/stride*segmentSize + max(0, body%stride-sums))}
+	hoped, stride := f.mark, leadSize+f.segmentSize()
+	f.mark = mark{length: f.checksum.Floor(size/stride*f.segmentSize() + max(0, size%stride-leadSize))}
 	good := f.checksum.Floor(f.synced.length)
 	advance := func(p *transfer.Packet) error {
 		good = p.End()
@@ -197,7 +203,7 @@ func (f *file) read(p *transfer.Packet, end int64) error {
 		return tooShort(f.length, end)
 	}
 	sumsAt, dataAt, room := f.locate(p.Offset)
-	n := min(room, min(f.length, f.checksum.Ceil(end))-p.Offset)
+	n := min(room, transfer.PacketSize, min(f.length, f.checksum.Ceil(end))-p.Offset)
 	p.Resize(f.checksum.Size(f.checksum.Floor(n)), n)
 	if err := errors.Join(readAt(f.os, p.Sums, sumsAt), readAt(f.os, p.Data, dataAt)); err != nil {
 		return err

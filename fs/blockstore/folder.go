@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"bigc/fs/namespace"
 )
@@ -67,7 +68,7 @@ func (s *Store) loadFolders(d *disk) error {
 				continue
 			}
 			if info, err := f.Info(); err == nil { // else it is found damaged when read
-				e.size = info.Size()
+				e.size = info.Sys().(*syscall.Stat_t).Blocks * sectorSize
 			}
 			s.load(e)
 		}

@@ -39,8 +39,9 @@ func writeBack(f *os.File) error {
 	return os.NewSyscallError("sync_file_range", unix.SyncFileRange(int(f.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WAIT_BEFORE|unix.SYNC_FILE_RANGE_WRITE))
 }
 
-// dropCache has later reads see what the disk has, not what it was meant to have.
-func dropCache(f *os.File) { _ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) }
+// dropCache frees the memory of what has been written back, up to end if that is not 0.
+// Later reads see what the disk has, not what it was meant to have.
+func dropCache(f *os.File, end int64) { _ = unix.Fadvise(int(f.Fd()), 0, end, unix.FADV_DONTNEED) }
 
 func punchHole(f *os.File, offset, length int64) error {
 	return os.NewSyscallError("fallocate", unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, length))

@@ -239,7 +239,7 @@ func (p *pack) lead() error {
 	f, err := openFile(p.path, true)
 	if err == nil {
 		if err = syncData(f); err != nil {
-			dropCache(f)
+			dropCache(f, 0)
 		}
 		_ = f.Close()
 	}

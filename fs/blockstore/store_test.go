@@ -69,6 +69,8 @@ func packet(c transfer.Checksum, data []byte, from, to int) *transfer.Packet {
 	return p
 }
 
+const long = 256 << 10
+
 var usual = transfer.DefaultChecksum
 
 func (r *rig) claim(block, stamp int) *Claim {
@@ -146,11 +148,25 @@ func (r *rig) save(path string, data []byte) {
 	r.must(os.WriteFile(path, data, 0o600))
 }
 
+func TestAReplicaOfSeveralSegments(t *testing.T) {
+	r, data, sum := start(t), noise(1, 5<<20), transfer.Checksum{Type: transfer.CRC32, Chunk: 64}
+	d, err := r.claim(1, 1).Create(sum)
+	r.must(err)
+	for _, end := range []int{2<<20 - 1, 2<<20 + 1, 4<<20 + 640, len(data)} {
+		r.must(d.Add(packet(sum, data, int(d.Length()), end)))
+	}
+	d.Close()
+	r.restart()
+	r.expect(1, data)
+	r.must(r.claim(1, 2).Settle(1, 4<<20))
+	r.expect(1, data[:4<<20])
+}
+
 // TestRandomHistory holds the store to a map, through writes of every shape.
 func TestRandomHistory(t *testing.T) {
 	r, random := start(t, t.TempDir(), t.TempDir()), rand.New(rand.NewPCG(1, 2))
 	model, stream := map[int][]byte{}, noise(0, 4<<20)
-	size := func() int { return 1 + random.IntN([]int{3, 700, 5000, 2 * segmentSize}[random.IntN(4)]) }
+	size := func() int { return 1 + random.IntN([]int{3, 700, 5000, 2 * long}[random.IntN(4)]) }
 	for stamp := 1; stamp < 400; stamp++ {
 		block := 1 + random.IntN(12)
 		old, exists := model[block]
@@ -159,7 +175,7 @@ func TestRandomHistory(t *testing.T) {
 			r.restart()
 		case action == 1:
 			r.compact(t.Context())
-		case action < 4 || len(old) > 1<<20:
+		case action < 4 || len(old) > 3<<20:
 			r.remove(block)
 			delete(model, block)
 		case action == 4 && exists:

@@ -10,7 +10,6 @@ package client
 import (
 	"context"
 	"errors"
-	"net"
 	"path"
 	"slices"
 	"strings"
@@ -38,15 +37,10 @@ func New(t *peer.Transport, g *group.Group, key transfer.Key) *Client {
 	return &Client{transport: t, group: g, key: key, links: transfer.NewLinks(t.Dial)}
 }
 
-// UseLocal has transfers with this node's own DataNode go through dial. It must be
+// UseLocal gives the client a short way to this node's own DataNode. It must be
 // called before the client is used.
-func (c *Client) UseLocal(dial func(context.Context) (net.Conn, error)) {
-	c.links = transfer.NewLinks(func(ctx context.Context, to peer.ID, service string) (net.Conn, error) {
-		if to == c.transport.Self().ID {
-			return dial(ctx)
-		}
-		return c.transport.Dial(ctx, to, service)
-	})
+func (c *Client) UseLocal(local transfer.Local) {
+	c.links.UseLocal(c.transport.Self().ID, local)
 }
 
 // FS is the file system as one caller sees it. A relative path starts at the

@@ -60,41 +60,40 @@ func (d *DataNode) serveRead(conn *transfer.Conn) error {
 	if err := conn.Receive(&req); err != nil {
 		return refuse(conn, err)
 	}
-	reader, err := d.admitRead(req.Header, req.Offset, req.Length)
+	replica, checksum, err := d.Read(req)
 	if err != nil {
 		return refuse(conn, err)
 	}
-	// The protocol has no way to report a failure in mid-read but to hang up.
-	err = send(conn, reader, req)
-	if reader.Close(); err != nil {
-		return d.doubt(replicaOf(req.Block, req.Stamp), err)
+	err = send(conn, replica, checksum, req)
+	if replica.Close(); err != nil {
+		return err
 	}
 	conn.ReadWithin(transfer.IdleTimeout)
 	return conn.Receive(&transfer.ReadStatus{})
 }
 
-func send(conn *transfer.Conn, r *blockstore.Reader, req transfer.ReadRequest) error {
-	resp := transfer.Response{Checksum: r.Checksum, Start: r.Checksum.Floor(req.Offset)}
+// send answers a short read with a single write.
+func send(conn *transfer.Conn, replica transfer.Replica, c transfer.Checksum, req transfer.ReadRequest) error {
+	resp, end := transfer.Response{Checksum: c, Start: c.Floor(req.Offset)}, req.Offset+req.Length
 	if req.Bare {
 		resp.Checksum.Type = transfer.NoChecksum
 	}
-	conn.WriteWithin(readerPause)
-	if err := conn.Send(&resp); err != nil {
-		return err
-	}
-	last := transfer.Packet{Offset: resp.Start, Last: true}
-	err := r.Scan(resp.Start, req.Offset+req.Length, func(p *transfer.Packet) error {
+	conn.Queue(&resp)
+	p := transfer.NewPacket()
+	defer p.Release()
+	for p.Offset = resp.Start; p.Offset < end; p.Offset, p.Seq = p.End(), p.Seq+1 {
+		conn.WriteWithin(readerPause)
+		if err := replica.Read(p, req.PacketEnd(p.Offset)); err != nil {
+			return errors.Join(err, conn.Flush()) // the protocol has no way to report this but to hang up
+		}
 		if req.Bare {
 			p.Sums = p.Sums[:0]
 		}
-		last.Offset, last.Seq = p.End(), p.Seq+1
-		conn.WriteWithin(readerPause)
-		return conn.SendPacket(p)
-	})
-	if err != nil {
-		return err
+		if err := conn.QueuePacket(p); err != nil {
+			return err
+		}
 	}
-	return conn.SendPacket(&last)
+	return conn.SendPacket(&transfer.Packet{Offset: p.Offset, Seq: p.Seq, Last: true})
 }
 
 // serveDigest reads the data too, so that no checksum is given for bytes that are damaged.

@@ -14,8 +14,9 @@ import (
 	"bigc/fs/transfer"
 )
 
-// relay is this node's part in a write pipeline. One goroutine takes packets,
-// passes them on and stores them; another sends the acknowledgements back.
+// relay is this node's part in a write pipeline. One goroutine takes packets, passes
+// them on and stores them. Another waits for the next node's acknowledgements, if there
+// is a next node and the block is not a small one.
 type relay struct {
 	upstream   *transfer.Conn
 	downstream *transfer.Pipeline // nil on the last node
@@ -25,8 +26,6 @@ type relay struct {
 	limit      int64
 	// release ends the claim on the block.
 	release func()
-	// stored carries each packet's outcome on this node to the acknowledger.
-	stored chan outcome
 }
 
 type outcome struct {
@@ -35,8 +34,12 @@ type outcome struct {
 	err      error
 }
 
-// maxUnacknowledged is above any known writer's window.
-const maxUnacknowledged = 128
+const (
+	// maxUnacknowledged is above any known writer's window.
+	maxUnacknowledged = 128
+	// shortPacket is less than any known writer puts in a packet when more is to come.
+	shortPacket = 32 << 10
+)
 
 func (d *DataNode) serveWrite(ctx context.Context, conn *transfer.Conn) error {
 	var req transfer.WriteRequest
@@ -73,7 +76,8 @@ func (d *DataNode) serveWrite(ctx context.Context, conn *transfer.Conn) error {
 			return refuse(conn, err)
 		}
 	}
-	if len(req.Targets) > 0 {
+	// The writer's own node is the likeliest to be read from. The others spare their memory.
+	if r.draft.Uncached, req.Uncached = req.Uncached, true; len(req.Targets) > 0 {
 		if r.downstream, err = d.links.Write(ctx, req); err != nil {
 			if ctx.Err() != nil {
 				return ctx.Err()
@@ -112,28 +116,60 @@ func (r *relay) run(ctx context.Context) error {
 		r.hangUpDownstream()
 		return errWriterLeft
 	}
-	r.stored = make(chan outcome, maxUnacknowledged)
-	verdict := make(chan error, 1)
-	go func() { verdict <- r.acknowledge(ctx) }()
-	r.receive()
-	err := <-verdict
+	p := transfer.NewPacket()
+	defer p.Release()
+	err := r.inTurn(ctx, p)
+	if errors.Is(err, errStreaming) {
+		err = r.stream(ctx, p)
+	}
 	if err != nil {
+		r.hangUpDownstream()
 		r.upstream.Drain()
 	}
 	return err
 }
 
-func (r *relay) receive() {
-	defer close(r.stored)
-	p := transfer.NewPacket()
-	defer p.Release()
-	for r.upstream.ReceivePacket(p) == nil {
-		err := r.store(p)
-		if r.stored <- (outcome{p.Seq, p.End(), p.Last, err}); err != nil || p.Last {
-			return
+var errStreaming = errors.New("the writer has packets on their way")
+
+// inTurn acknowledges each packet before it takes the next, which is all that a small
+// block needs. It gives way, with the packet in p, when that would hold the writer up.
+func (r *relay) inTurn(ctx context.Context, p *transfer.Packet) error {
+	for count := 0; r.upstream.ReceivePacket(p) == nil; count++ {
+		if r.downstream != nil && !p.Last && (count > 0 || len(p.Data) > shortPacket) {
+			return errStreaming
+		}
+		if err := r.acknowledge(ctx, r.take(p)); err != nil || p.Last {
+			return err
 		}
 	}
+	return errWriterLeft
 }
+
+// stream goes on from the packet in p.
+func (r *relay) stream(ctx context.Context, p *transfer.Packet) error {
+	stored, verdict := make(chan outcome, maxUnacknowledged), errWriterLeft
+	var acknowledger sync.WaitGroup
+	acknowledger.Go(func() {
+		for o := range stored {
+			if err := r.acknowledge(ctx, o); err != nil || o.last {
+				verdict = err
+				break
+			}
+		}
+		for range stored { // until the other goroutine has noticed
+		}
+	})
+	for more := true; more; {
+		o := r.take(p)
+		stored <- o
+		more = o.err == nil && !o.last && r.upstream.ReceivePacket(p) == nil
+	}
+	close(stored)
+	acknowledger.Wait()
+	return verdict
+}
+
+func (r *relay) take(p *transfer.Packet) outcome { return outcome{p.Seq, p.End(), p.Last, r.store(p)} }
 
 func (r *relay) store(p *transfer.Packet) error {
 	if err := r.checksum.Verify(p); err != nil {
@@ -160,38 +196,30 @@ func (r *relay) store(p *transfer.Packet) error {
 	return nil
 }
 
-// acknowledge reports each packet once it is stored here and downstream, or else
-// the first node that failed.
-func (r *relay) acknowledge(ctx context.Context) (err error) {
+// acknowledge reports a packet once it is stored here and downstream, or else the
+// first node that failed.
+func (r *relay) acknowledge(ctx context.Context, o outcome) (err error) {
 	defer func() {
 		if err != nil {
 			r.hangUpDownstream()
 			r.upstream.ReadWithin(transfer.Patience(r.nodes))
 		}
-		for range r.stored { // until receive has noticed
-		}
 	}()
-	for o := range r.stored {
-		if o.err == nil && r.downstream != nil {
-			o.err = r.downstream.Await(o.seq)
-		}
-		if ctx.Err() != nil {
-			break // a node that is stopping must not blame the next for the cut
-		}
-		if o.err == nil && o.last {
-			r.end() // receive has ended
-		} else if o.err == nil {
-			r.draft.Acknowledge(o.end)
-		}
-		sent := r.upstream.Send(&transfer.Ack{Seq: o.seq, Replies: r.replies(o.err)})
-		if o.err != nil || o.last {
-			return o.err
-		}
-		if sent != nil {
-			break
-		}
+	if o.err == nil && r.downstream != nil {
+		o.err = r.downstream.Await(o.seq)
 	}
-	return errWriterLeft
+	if ctx.Err() != nil {
+		return errWriterLeft // a node that is stopping must not blame the next for the cut
+	}
+	if o.err == nil && o.last {
+		r.end() // no packet follows
+	} else if o.err == nil {
+		r.draft.Acknowledge(o.end)
+	}
+	if r.upstream.Send(&transfer.Ack{Seq: o.seq, Replies: r.replies(o.err)}) != nil && o.err == nil && !o.last {
+		return errWriterLeft
+	}
+	return o.err
 }
 
 // end comes before the last answer, since the writer may append the moment it has that.

@@ -100,8 +100,8 @@ func (c Checksum) Verify(p *Packet) error {
 	return nil
 }
 
-func (c Checksum) encode() proto.Fields {
-	return proto.Fields{}.Varint(1, uint64(c.Type)).Varint(2, uint64(c.Chunk))
+func (c Checksum) encode(f proto.Fields) proto.Fields {
+	return f.Varint(1, uint64(c.Type)).Varint(2, uint64(c.Chunk))
 }
 
 func (c *Checksum) decode(data []byte) error {

@@ -14,8 +14,8 @@ type CopyRequest struct {
 	Targets Targets
 }
 
-func (r *CopyRequest) encode() proto.Fields {
-	return r.Targets.encode(proto.Fields{}.Bytes(1, r.Header.encode()))
+func (r *CopyRequest) encode(f proto.Fields) proto.Fields {
+	return r.Targets.encode(f.Message(1, r.Header.encode))
 }
 
 func (r *CopyRequest) decode(data []byte) error {

@@ -20,8 +20,8 @@ type DigestRequest struct {
 	Composite bool
 }
 
-func (r *DigestRequest) encode() proto.Fields {
-	return proto.Fields{}.Bytes(1, r.encodeBase(r.Length)).Bytes(2, digestOptions(r.Composite))
+func (r *DigestRequest) encode(f proto.Fields) proto.Fields {
+	return r.encodeBase(f, r.Length).Bytes(2, digestOptions(r.Composite))
 }
 
 func (r *DigestRequest) decode(data []byte) error {
@@ -43,8 +43,8 @@ type Digest struct {
 	Sum []byte
 }
 
-func (d *Digest) encode() proto.Fields {
-	return proto.Fields{}.Int(1, d.Checksum.Chunk).Int(2, d.Chunks).Bytes(3, d.Sum).Varint(4, uint64(d.Checksum.Type)).Bytes(5, digestOptions(d.Composite))
+func (d *Digest) encode(f proto.Fields) proto.Fields {
+	return f.Int(1, d.Checksum.Chunk).Int(2, d.Chunks).Bytes(3, d.Sum).Varint(4, uint64(d.Checksum.Type)).Bytes(5, digestOptions(d.Composite))
 }
 
 func (d *Digest) decode(data []byte) error {

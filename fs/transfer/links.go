@@ -16,7 +16,9 @@ import (
 // Links starts reads and writes. It keeps their connections for a while
 // afterwards, as a TLS handshake costs more than all the rest of a small file.
 type Links struct {
-	dial Dialer
+	dial  Dialer
+	self  peer.ID
+	local Local
 
 	mu   sync.Mutex
 	idle map[peer.ID][]*link
@@ -36,6 +38,25 @@ const (
 // NewLinks returns Links that connect through dial.
 func NewLinks(dial Dialer) *Links { return &Links{dial: dial, idle: map[peer.ID][]*link{}} }
 
+// Local is the DataNode in this process, which is reached without TLS, and read from
+// without a socket.
+type Local interface {
+	Dial(context.Context) (net.Conn, error)
+	Read(ReadRequest) (Replica, Checksum, error)
+}
+
+// UseLocal names the node that is local. It must be called before l is used.
+func (l *Links) UseLocal(self peer.ID, local Local) {
+	remote := l.dial
+	l.self, l.local = self, local
+	l.dial = func(ctx context.Context, to peer.ID, service string) (net.Conn, error) {
+		if to == self {
+			return local.Dial(ctx)
+		}
+		return remote(ctx, to, service)
+	}
+}
+
 type link struct {
 	*Conn
 	owner  *Links
@@ -54,7 +75,8 @@ func (l *Links) request(ctx context.Context, to peer.ID, patience time.Duration,
 		c.WriteWithin(patience)
 		var resp Response
 		err = peer.Reach(c.socket, func() error {
-			if err := c.send([]byte{0, version, byte(op)}, m); err != nil {
+			c.out = append(c.out, 0, version, byte(op))
+			if err := c.Send(m); err != nil {
 				return err
 			}
 			return c.Receive(&resp)

@@ -70,17 +70,16 @@ const (
 )
 
 // encode gives a ClientOperationHeaderProto.
-func (h *Header) encode() proto.Fields {
-	return proto.Fields{}.Bytes(1, h.encodeBase(0)).String(2, clientName)
+func (h *Header) encode(f proto.Fields) proto.Fields {
+	return h.encodeBase(f, 0).String(2, clientName)
 }
 
-// encodeBase gives a BaseHeaderProto, whose block has the given length.
-func (h *Header) encodeBase(length int64) proto.Fields {
-	return make(proto.Fields, 0, 160).
-		Message(1, func(f proto.Fields) proto.Fields {
-			return f.String(1, Pool).Varint(2, h.Block).Varint(3, h.Stamp).Int(4, length)
-		}).
-		Message(2, h.Token.Append)
+// encodeBase adds a BaseHeaderProto, whose block has the given length, as field 1.
+func (h *Header) encodeBase(f proto.Fields, length int64) proto.Fields {
+	block := func(f proto.Fields) proto.Fields {
+		return f.String(1, Pool).Varint(2, h.Block).Varint(3, h.Stamp).Int(4, length)
+	}
+	return f.Message(1, func(f proto.Fields) proto.Fields { return f.Message(1, block).Message(2, h.Token.Append) })
 }
 
 func (h *Header) decode(data []byte) error {
@@ -101,8 +100,8 @@ type ReadRequest struct {
 	Bare bool
 }
 
-func (r *ReadRequest) encode() proto.Fields {
-	return proto.Fields{}.Bytes(1, r.Header.encode()).Varint(2, uint64(r.Offset)).Varint(3, uint64(r.Length)).Bool(4, !r.Bare)
+func (r *ReadRequest) encode(f proto.Fields) proto.Fields {
+	return f.Message(1, r.Header.encode).Varint(2, uint64(r.Offset)).Varint(3, uint64(r.Length)).Bool(4, !r.Bare)
 }
 
 func (r *ReadRequest) decode(data []byte) error {
@@ -134,17 +133,20 @@ type WriteRequest struct {
 	// To append or resume, a replica must have between Acked and Sent bytes. It takes NewStamp.
 	Acked, Sent int64
 	NewStamp    uint64
+	// Uncached asks that a long replica not stay in the page cache.
+	Uncached bool
 }
 
-func (w *WriteRequest) encode() proto.Fields {
-	return w.Targets.encode(proto.Fields{}.Bytes(1, w.Header.encode())).Varint(4, uint64(w.Stage)).Varint(5, uint64(len(w.Targets)+1)).
-		Varint(6, uint64(w.Acked)).Varint(7, uint64(w.Sent)).Varint(8, w.NewStamp).Bytes(9, w.Checksum.encode())
+func (w *WriteRequest) encode(f proto.Fields) proto.Fields {
+	return w.Targets.encode(f.Message(1, w.Header.encode)).Varint(4, uint64(w.Stage)).Varint(5, uint64(len(w.Targets)+1)).
+		Varint(6, uint64(w.Acked)).Varint(7, uint64(w.Sent)).Varint(8, w.NewStamp).Message(9, w.Checksum.encode).
+		Message(10, func(f proto.Fields) proto.Fields { return f.Bool(1, w.Uncached) })
 }
 
 func (w *WriteRequest) decode(data []byte) error {
 	return proto.Into{
 		1: w.Header.decode, 2: w.Targets.decodeOne, 4: (*uint64)(&w.Stage),
-		6: &w.Acked, 7: &w.Sent, 8: &w.NewStamp, 9: w.Checksum.decode,
+		6: &w.Acked, 7: &w.Sent, 8: &w.NewStamp, 9: w.Checksum.decode, 10: proto.Into{1: &w.Uncached}.Decode,
 	}.Decode(data)
 }
 
@@ -153,7 +155,7 @@ type Targets []Target
 
 func (all Targets) encode(f proto.Fields) proto.Fields {
 	for _, t := range all {
-		f = f.Bytes(2, t.encode())
+		f = f.Message(2, t.encode)
 	}
 	return f
 }
@@ -182,8 +184,8 @@ func TargetOf(n peer.Node) Target {
 // Link is how the protocol names a node that failed.
 func (t Target) Link() string { return net.JoinHostPort(t.IP, strconv.FormatUint(t.Port, 10)) }
 
-func (t Target) encode() proto.Fields {
-	return proto.Fields{}.Bytes(1, proto.Fields{}.String(1, t.IP).String(2, t.IP).String(3, t.ID.String()).Varint(4, t.Port).Varint(5, 0).Varint(6, 0))
+func (t Target) encode(f proto.Fields) proto.Fields {
+	return f.Bytes(1, proto.Fields{}.String(1, t.IP).String(2, t.IP).String(3, t.ID.String()).Varint(4, t.Port).Varint(5, 0).Varint(6, 0))
 }
 
 func (t *Target) decode(data []byte) (err error) {
@@ -210,13 +212,13 @@ type Response struct {
 	Digest Digest
 }
 
-func (r *Response) encode() proto.Fields {
-	f := proto.Fields{}.Varint(1, uint64(r.Status)).String(2, r.BadLink)
+func (r *Response) encode(f proto.Fields) proto.Fields {
+	f = f.Varint(1, uint64(r.Status)).String(2, r.BadLink)
 	if len(r.Digest.Sum) > 0 {
-		f = f.Bytes(3, r.Digest.encode())
+		f = f.Message(3, r.Digest.encode)
 	}
 	if r.Checksum.Chunk > 0 {
-		f = f.Bytes(4, proto.Fields{}.Bytes(1, r.Checksum.encode()).Varint(2, uint64(r.Start)))
+		f = f.Bytes(4, proto.Fields{}.Message(1, r.Checksum.encode).Varint(2, uint64(r.Start)))
 	}
 	if r.Message != "" {
 		f = f.String(5, r.Message)
@@ -231,7 +233,7 @@ func (r *Response) decode(data []byte) error {
 // ReadStatus is a ClientReadStatusProto, which a reader may send at the end.
 type ReadStatus struct{ Status Status }
 
-func (r *ReadStatus) encode() proto.Fields { return proto.Fields{}.Varint(1, uint64(r.Status)) }
+func (r *ReadStatus) encode(f proto.Fields) proto.Fields { return f.Varint(1, uint64(r.Status)) }
 
 func (r *ReadStatus) decode(data []byte) error {
 	return proto.Into{1: (*uint64)(&r.Status)}.Decode(data)
@@ -243,8 +245,8 @@ type Ack struct {
 	Replies []Status
 }
 
-func (a *Ack) encode() proto.Fields {
-	f := proto.Fields{}.Varint(1, protowire.EncodeZigZag(a.Seq))
+func (a *Ack) encode(f proto.Fields) proto.Fields {
+	f = f.Varint(1, protowire.EncodeZigZag(a.Seq))
 	for _, s := range a.Replies {
 		f = f.Varint(2, uint64(s))
 	}

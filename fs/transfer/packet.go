@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"bigc/consensus/fault"
+	"bigc/consensus/peer"
 	"bigc/fs/proto"
 )
 
@@ -58,28 +59,33 @@ func (p *Packet) Resize(sums, data int64) {
 const (
 	payloadLength = 4
 	packetPrefix  = payloadLength + 2
-	smallPacket   = 16 << 10
+	// smallPacket bounds what is queued.
+	smallPacket = 12 << 10
 )
 
-// SendPacket writes one packet.
+// SendPacket writes one packet, after all that is queued.
 func (c *Conn) SendPacket(p *Packet) error {
-	head := proto.Fields(slices.Grow(c.head[:0], packetPrefix)[:packetPrefix]).
-		Fixed64(1, p.Offset).Fixed64(2, p.Seq).Bool(3, p.Last).Fixed32(4, len(p.Data))
+	if err := c.QueuePacket(p); err != nil || len(c.out) == 0 {
+		return err
+	}
+	return c.Flush()
+}
+
+// QueuePacket is SendPacket, but a small packet may wait for what is sent next.
+func (c *Conn) QueuePacket(p *Packet) error {
+	start := len(c.out)
+	out := append(c.out, make([]byte, packetPrefix)...).Fixed64(1, p.Offset).Fixed64(2, p.Seq).Bool(3, p.Last).Fixed32(4, len(p.Data))
 	if p.Sync {
-		head = head.Bool(5, true)
+		out = out.Bool(5, true)
 	}
-	binary.BigEndian.PutUint32(head, uint32(payloadLength+len(p.Sums)+len(p.Data)))
-	binary.BigEndian.PutUint16(head[payloadLength:], uint16(len(head)-packetPrefix))
-	c.head = append(head, p.Sums...)
-	small := len(p.Data) <= smallPacket // cheaper to copy than to write twice
-	if small {
-		c.head = append(c.head, p.Data...)
+	binary.BigEndian.PutUint32(out[start:], uint32(payloadLength+len(p.Sums)+len(p.Data)))
+	binary.BigEndian.PutUint16(out[start+payloadLength:], uint16(len(out)-start-packetPrefix))
+	if out = append(out, p.Sums...); len(out)+len(p.Data) <= smallPacket {
+		c.out = append(out, p.Data...)
+		return nil
 	}
-	_, err := c.socket.Write(c.head)
-	if err == nil && !small {
-		_, err = c.socket.Write(p.Data)
-	}
-	return err
+	c.out = out[:0]
+	return peer.Write(c.socket, out, p.Data)
 }
 
 // ReceivePacket reads one packet into p. It does not verify the checksums.

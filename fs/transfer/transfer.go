@@ -11,8 +11,6 @@ import (
 	"net"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"bigc/consensus/fault"
 	"bigc/fs/proto"
 )
@@ -35,8 +33,9 @@ func Patience(nodes int) time.Duration { return time.Duration(3+2*nodes) * time.
 type Conn struct {
 	socket net.Conn
 	in     *bufio.Reader
-	head   []byte // reused for what precedes a packet's data
-	stop   func() bool
+	// out is what is about to be sent.
+	out  proto.Fields
+	stop func() bool
 }
 
 // NewConn speaks the protocol on socket until ctx ends or it is closed.
@@ -86,15 +85,23 @@ const (
 
 // Message is one of the protocol's length-delimited protobuf messages.
 type Message interface {
-	encode() proto.Fields
+	encode(proto.Fields) proto.Fields
 	decode(data []byte) error
 }
 
-// Send writes one message.
-func (c *Conn) Send(m Message) error { return c.send(nil, m) }
+// Send writes one message, after all that is queued.
+func (c *Conn) Send(m Message) error {
+	c.Queue(m)
+	return c.Flush()
+}
 
-func (c *Conn) send(prefix []byte, m Message) error {
-	_, err := c.socket.Write(protowire.AppendBytes(prefix, m.encode()))
+// Queue has a message go out with the next that is sent.
+func (c *Conn) Queue(m Message) { c.out = c.out.Delimited(m.encode) }
+
+// Flush writes what is queued.
+func (c *Conn) Flush() error {
+	_, err := c.socket.Write(c.out)
+	c.out = c.out[:0]
 	return err
 }
 

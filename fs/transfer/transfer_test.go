@@ -29,7 +29,7 @@ func messages() []Message {
 	h := Key{}.Header(Grant{Op: OpRead, Block: 1 << 50, Stamp: 7}, time.Unix(0, 0))
 	return []Message{
 		&ReadRequest{Header: h, Offset: 5, Length: 1 << 30, Bare: true},
-		&WriteRequest{Header: h, Targets: []Target{{1, "::1", 2}, {3, "10.0.0.1", 4}}, Stage: StageResume, Checksum: DefaultChecksum, Acked: 1, Sent: 2, NewStamp: 8},
+		&WriteRequest{Header: h, Targets: []Target{{1, "::1", 2}, {3, "10.0.0.1", 4}}, Stage: StageResume, Checksum: DefaultChecksum, Acked: 1, Sent: 2, NewStamp: 8, Uncached: true},
 		&Response{Status: FailedToken, Message: "no", BadLink: "a:1", Checksum: DefaultChecksum, Start: 512},
 		&Ack{Seq: Heartbeat, Replies: []Status{Success, Failed}},
 		&ReadStatus{ChecksumOK},
@@ -100,12 +100,12 @@ func TestATokenAllowsOneThing(t *testing.T) {
 
 func FuzzMessages(f *testing.F) {
 	for _, m := range messages() {
-		f.Add([]byte(m.encode()))
+		f.Add([]byte(m.encode(nil)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, kind := range messages() {
 			if first, second := blank(kind), blank(kind); first.decode(data) == nil {
-				if err := second.decode(first.encode()); err != nil || !bytes.Equal(first.encode(), second.encode()) {
+				if err := second.decode(first.encode(nil)); err != nil || !bytes.Equal(first.encode(nil), second.encode(nil)) {
 					t.Fatalf("%+v came back as %+v: %v", first, second, err)
 				}
 			}
