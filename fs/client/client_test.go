@@ -200,7 +200,7 @@ func TestAFileAppearsOnlyAtClose(t *testing.T) {
 		t.Fatal("Close succeeded after Abort")
 	}
 	r.expect("/f", []byte("second"))
-	r.awaitReplicas(1)
+	r.awaitReplicas(0) // what is left lies in a pack
 }
 
 func TestWriteOutlivesADataNode(t *testing.T) {
