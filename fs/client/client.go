@@ -29,7 +29,9 @@ type Client struct {
 	group     *group.Group
 	key       transfer.Key
 	links     *transfer.Links
-	silent    silentNodes
+	// Writers and readers avoid the silent nodes, and readers the slow ones too.
+	silent, slow silentNodes
+	paces        struct{ packet, batch, length, digest pace }
 }
 
 // New returns a client of the NameNode that leads g.
@@ -164,7 +166,7 @@ func (f *FS) Blocks(ctx context.Context, path string) ([]Block, error) {
 	}
 	blocks := make([]Block, len(r.info.Blocks))
 	for i, b := range r.info.Blocks {
-		blocks[i] = Block{Offset: r.starts[i], Length: b.Length, Nodes: slices.Clone(b.Nodes)}
+		blocks[i] = Block{Offset: b.Offset, Length: b.Length, Nodes: slices.Clone(b.Nodes)}
 	}
 	return blocks, nil
 }

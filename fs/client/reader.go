@@ -2,53 +2,108 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"slices"
+	"sort"
 	"time"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/peer"
+	"bigc/fs/datanode"
 	"bigc/fs/namenode"
-	"bigc/fs/placement"
+	"bigc/fs/namespace"
 	"bigc/fs/transfer"
 )
 
-// Reader reads a file as it was when opened. Every byte has passed its checksum.
-// It is for one goroutine, and lasts as long as the context given to Open.
+// Reader reads a file as it was when opened; of one that is being written, as much as
+// had been flushed. Every byte has passed its checksum. It is for one goroutine, and
+// lasts as long as the context given to Open.
 type Reader struct {
 	ctx    context.Context
 	fs     *FS
 	path   string
 	info   Info
-	starts []int64 // the offset of each block
 	closed bool
 
-	position int64
-	ready    []byte // the bytes from position on that have arrived
+	position, end int64
+	ready         []byte // the bytes from position on that have arrived
+	tap           *tap
+}
+
+// tap is a download of the rest of a block from one node.
+type tap struct {
+	node     peer.ID
+	cancel   context.CancelFunc
 	download *transfer.Download
-	source   peer.ID
+	packet   *transfer.Packet // the latest
+}
+
+func (t *tap) close() {
+	if t.download != nil {
+		t.download.Close()
+	}
+	t.cancel()
 }
 
 // Open opens a file for reading.
 func (f *FS) Open(ctx context.Context, path string) (*Reader, error) {
-	r := &Reader{ctx: ctx, fs: f, path: f.Abs(path)}
-	var err error
-	if r.info, err = namenode.Open.Do(ctx, f.client.group, f.caller, r.path); err != nil {
+	path = f.Abs(path)
+	info, err := namenode.Open.Do(ctx, f.client.group, f.caller, path)
+	if err != nil {
 		return nil, err
 	}
-	var offset int64
-	for _, b := range r.info.Blocks {
-		r.starts = append(r.starts, offset)
-		offset += b.Length
+	r := &Reader{ctx: ctx, fs: f, path: path, info: info}
+	for i := range info.Blocks {
+		b := &info.Blocks[i]
+		if !b.Sealed() {
+			if b.Length, err = f.client.visible(ctx, *b); err != nil {
+				return nil, fault.Unavailable.Errorf("%s is being written, and no node could say how far (%v): see `bigc status`", path, err)
+			}
+		}
+		b.Offset, r.end = r.end, r.end+b.Length
 	}
+	r.info.Size = r.end
 	return r, nil
 }
 
+// visible asks a block's pipeline how much of it may be read.
+func (c *Client) visible(ctx context.Context, b namespace.Block) (int64, error) {
+	absent := make(chan struct{}, len(b.Nodes))
+	length, err := hedged[int64]{pace: &c.paces.length, try: func(ctx context.Context, node peer.ID) (int64, error) {
+		ctx, cancel := context.WithTimeout(ctx, transfer.Patience(1))
+		defer cancel()
+		length, err := datanode.Visible.Call(ctx, c.transport, node, b.Replica())
+		if errors.Is(err, fault.NotFound) {
+			absent <- struct{}{}
+		}
+		return length, err
+	}}.ask(ctx, c, c.sources(b))
+	if err != nil && b.Known == 0 && len(absent) == len(b.Nodes) {
+		return 0, nil // its writer has yet to send the first packet
+	}
+	return max(length, b.Known), err
+}
+
+// Info describes the file. Its Size counts all that can be read.
+func (r *Reader) Info() Info { return r.info }
+
 // Size returns the file's length.
 func (r *Reader) Size() int64 { return r.info.Size }
+
+// Narrow moves to offset, and has reading end length bytes later, so that no more
+// than those are fetched. A negative length is the rest of the file. It returns how
+// many bytes are left to read.
+func (r *Reader) Narrow(offset, length int64) int64 {
+	r.hangUp()
+	r.position, r.end = min(max(offset, 0), r.Size()), r.Size()
+	if length >= 0 && length < r.end-r.position {
+		r.end = r.position + length
+	}
+	return r.end - r.position
+}
 
 // Read implements io.Reader.
 func (r *Reader) Read(p []byte) (int, error) {
@@ -62,7 +117,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 
 // WriteTo implements io.WriterTo, which spares io.Copy a copy.
 func (r *Reader) WriteTo(w io.Writer) (written int64, err error) {
-	for err == nil && r.position < r.Size() {
+	for err == nil && r.position < r.end {
 		if err = r.fill(); err == nil {
 			var n int
 			n, err = w.Write(r.ready)
@@ -103,10 +158,10 @@ func (r *Reader) Close() error {
 }
 
 func (r *Reader) hangUp() {
-	if r.download != nil {
-		r.download.Close()
+	if r.tap != nil {
+		r.tap.close()
 	}
-	r.download, r.ready = nil, nil
+	r.tap, r.ready = nil, nil
 }
 
 // retries are the pauses before asking again where a block lies, when none of its
@@ -120,87 +175,84 @@ func (r *Reader) fill() error {
 		return fs.ErrClosed
 	case len(r.ready) > 0:
 		return nil
-	case r.position >= r.Size():
+	case r.position >= r.end:
 		return io.EOF
 	}
-	i, atStart := slices.BinarySearch(r.starts, r.position)
-	if !atStart {
-		i--
-	} else {
+	blocks := r.info.Blocks
+	i := sort.Search(len(blocks), func(i int) bool { return blocks[i].Offset+blocks[i].Length > r.position })
+	if blocks[i].Offset == r.position {
 		r.hangUp()
 	}
-	var failure error
-	var broken peer.ID
-	if r.download != nil {
-		if failure = r.receive(i); failure == nil {
-			return nil
-		}
-		broken = r.source
-	}
 	for round := 0; ; round++ {
-		for _, r.source = range r.sources(i, broken) {
-			if failure = r.receive(i); failure == nil {
-				return nil
-			}
+		failure := r.receive(blocks[i])
+		if failure == nil {
+			return nil
 		}
 		if round == len(retries) {
 			return r.unreadable(i, failure)
 		}
-		if err := r.relocate(i, retries[round]); err != nil {
+		if err := r.relocate(&blocks[i], retries[round]); err != nil {
 			return fmt.Errorf("%s: %w", r.path, err)
 		}
 	}
 }
 
-// sources returns the nodes to try for block i, the most promising first.
-func (r *Reader) sources(i int, broken peer.ID) []peer.ID {
-	c := r.fs.client
-	online := placement.Online(c.transport.Book(), r.info.Blocks[i])
-	random := rand.New(rand.NewPCG(rand.Uint64(), 0))
-	doubtful := append(c.silent.list(), broken)
-	sources := slices.DeleteFunc(placement.IDs(placement.Nearest(online, c.transport.Self(), random)),
-		func(id peer.ID) bool { return slices.Contains(doubtful, id) })
-	for _, id := range slices.Concat(placement.IDs(online), r.info.Blocks[i].Nodes) {
-		if !slices.Contains(sources, id) {
-			sources = append(sources, id)
+// receive takes the block's next packet from the node that gave the last, or from
+// another if that one fails or is late.
+func (r *Reader) receive(b namespace.Block) (err error) {
+	c, current, offset := r.fs.client, r.tap, r.position-b.Offset
+	end := min(b.Length, r.end-b.Offset)
+	nodes := c.sources(b)
+	if current != nil {
+		nodes = slices.Insert(slices.DeleteFunc(nodes, func(id peer.ID) bool { return id == current.node }), 0, current.node)
+	}
+	r.tap, err = hedged[*tap]{pace: &c.paces.packet, spare: (*tap).close, try: func(race context.Context, node peer.ID) (_ *tap, err error) {
+		t, life := current, r.ctx
+		if t == nil || t.node != node {
+			t = &tap{node: node}
+			life, t.cancel = context.WithCancel(life) // the winner outlives the race
 		}
-	}
-	return sources
-}
-
-// receive takes the next packet of block i from r.source.
-func (r *Reader) receive(i int) (err error) {
-	c, b, offset := r.fs.client, r.info.Blocks[i], r.position-r.starts[i]
-	began := time.Now()
-	if r.download == nil {
-		header := c.key.Header(transfer.Grant{Op: transfer.OpRead, Block: uint64(b.ID), Stamp: uint64(b.Stamp)}, began)
-		r.download, err = c.links.Read(r.ctx, r.source, transfer.ReadRequest{Header: header, Offset: offset, Length: b.Length - offset})
-	}
-	var p *transfer.Packet
+		finish := context.AfterFunc(race, t.cancel)
+		if t.download == nil {
+			t.download, err = c.links.Read(life, node, transfer.ReadRequest{Header: c.readHeader(b), Offset: offset, Length: end - offset})
+		}
+		if err == nil {
+			t.packet, err = t.download.Next()
+		}
+		if !finish() {
+			err = race.Err()
+		} else if err == nil && t.packet.End() <= offset {
+			err = fault.Corrupt.Errorf("the replica is shorter than the block")
+		}
+		if err != nil {
+			t.close()
+		}
+		return t, err
+	}}.ask(r.ctx, c, nodes)
 	if err == nil {
-		p, err = r.download.Next()
+		p := r.tap.packet // which may reach past the range, or past what had been written
+		r.ready = p.Data[offset-p.Offset : min(p.End(), end)-p.Offset]
 	}
-	if err == nil && (p.End() <= offset || p.End() > b.Length) {
-		err = fault.Corrupt.Errorf("the replica's length is not the block's")
-	}
-	if err != nil {
-		r.hangUp()
-		c.silent.failed(r.source, began)
-		return err
-	}
-	r.ready = p.Data[offset-p.Offset:]
-	return nil
+	return err
 }
 
-func (r *Reader) relocate(i int, after time.Duration) error {
+func (c *Client) readHeader(b namespace.Block) transfer.Header {
+	return c.key.Header(transfer.Grant{Op: transfer.OpRead, Block: uint64(b.ID), Stamp: uint64(b.Stamp)}, time.Now())
+}
+
+func (r *Reader) relocate(b *namespace.Block, after time.Duration) error {
 	if !peer.Pause(r.ctx, after) {
 		return r.ctx.Err()
 	}
-	b, err := namenode.Locate.Do(r.ctx, r.fs.client.group, r.fs.caller, r.info.Blocks[i].ID)
-	if err == nil {
-		r.info.Blocks[i] = b
+	now, err := namenode.Locate.Do(r.ctx, r.fs.client.group, r.fs.caller, b.ID)
+	if err != nil {
+		return err
 	}
-	return err
+	if now.Sealed() && now.Length < b.Length {
+		return fault.Conflict.Errorf("the file was truncated while it was being read")
+	}
+	b.Stamp, b.Nodes, b.Corrupt = now.Stamp, now.Nodes, now.Corrupt
+	return nil
 }
 
 func (r *Reader) unreadable(i int, failure error) error {

@@ -24,15 +24,18 @@ const (
 
 // failed notes the failure of a step that began at the given time.
 func (s *silentNodes) failed(node peer.ID, began time.Time) {
-	if time.Since(began) < slowFailure {
-		return
+	if time.Since(began) >= slowFailure {
+		s.shun(node, shunFor)
 	}
+}
+
+func (s *silentNodes) shun(node peer.ID, period time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.until == nil {
 		s.until = map[peer.ID]time.Time{}
 	}
-	s.until[node] = time.Now().Add(shunFor)
+	s.until[node] = time.Now().Add(period)
 }
 
 func (s *silentNodes) list() []peer.ID {

@@ -23,6 +23,8 @@ type upload struct {
 	// stamp is the oldest that a node of the pipeline may have.
 	stamp  namespace.Stamp
 	failed []peer.ID
+	// begun is set once a pipeline has been set up.
+	begun bool
 
 	unacked     []*transfer.Packet
 	seq         int64
@@ -54,14 +56,25 @@ func (u *upload) send(p *transfer.Packet) error {
 	return u.await(window)
 }
 
-// finish returns once the block is synced on every node left in the pipeline.
-func (u *upload) finish() error {
-	last := transfer.NewPacket()
-	last.Last, last.Sync = true, true
-	err := u.send(last)
+// sync returns once what was sent is synced on every node left in the pipeline.
+func (u *upload) sync() error { return u.commit(transfer.NewPacket()) }
+
+func (u *upload) commit(empty *transfer.Packet) error {
+	empty.Sync = true
+	err := u.send(empty)
 	if err == nil {
 		err = u.await(0)
 	}
+	w := u.writer
+	w.fewest = min(cmp.Or(w.fewest, len(u.block.Nodes)), len(u.block.Nodes))
+	return err
+}
+
+// finish returns once the block is synced on every node left in the pipeline.
+func (u *upload) finish() error {
+	last := transfer.NewPacket()
+	last.Last = true
+	err := u.commit(last)
 	if err == nil {
 		u.pipeline.Finish()
 	}
@@ -120,7 +133,18 @@ func (u *upload) connect(cause error) error {
 		if err != nil {
 			return err
 		}
-		if cause = u.open(req); cause == nil {
+		if cause = u.open(req); cause != nil {
+			continue
+		}
+		// Only now may the stamp be committed: replicas that lacked it would be stale.
+		if req.Stage != transfer.StageCreate {
+			w := u.writer
+			restamp := namespace.Restamp{File: w.info.ID, Holder: w.holder, Block: u.block.ID, Stamp: u.block.Stamp, Pipeline: u.block.Nodes}
+			if _, err := w.fs.Restamp(w.ctx, restamp); err != nil {
+				return err
+			}
+		}
+		if cause = u.resend(); cause == nil {
 			return nil
 		}
 	}
@@ -157,17 +181,20 @@ func (u *upload) plan() (req transfer.WriteRequest, err error) {
 	w, c := u.writer, u.writer.fs.client
 	req = transfer.WriteRequest{Checksum: transfer.DefaultChecksum, Stage: transfer.StageCreate}
 	switch {
+	case u.acked == 0 && u.block.ID != 0 && len(u.failed) == 0: // it was begun with the file
 	case u.acked == 0:
 		u.block, err = w.fs.AddBlock(w.ctx, w.progress(u.failed))
 		u.stamp = u.block.Stamp
 	case len(u.block.Nodes) == 0:
-		err = fault.Unavailable.Errorf("the last node of a block gave out, so the file must be written again")
+		err = fault.Unavailable.Errorf("the last node of a block gave out, so the write cannot go on: see `bigc status`")
 	default:
 		var reserved namespace.Block
-		if reserved, err = w.fs.ReserveStamp(w.ctx, w.sealed.Holder, u.block.ID); err == nil {
-			u.block, err = w.fs.Restamp(w.ctx, namespace.Restamp{Holder: w.sealed.Holder, Block: u.block.ID, Stamp: reserved.Stamp, Pipeline: u.block.Nodes})
+		reserved, err = w.fs.ReserveStamp(w.ctx, w.holder, u.block.ID)
+		u.block.Stamp = reserved.Stamp
+		req.Stage, req.NewStamp, req.Acked, req.Sent = transfer.StageResume, uint64(reserved.Stamp), u.acked, u.sent
+		if !u.begun {
+			req.Stage, req.Sent = transfer.StageAppend, u.acked
 		}
-		req.Stage, req.NewStamp, req.Acked, req.Sent = transfer.StageResume, uint64(u.block.Stamp), u.acked, u.sent
 	}
 	grant := transfer.Grant{Op: transfer.OpWrite, Block: uint64(u.block.ID), Stamp: uint64(u.block.Stamp), Limit: w.info.BlockSize}
 	req.Header = c.key.Header(grant, time.Now())
@@ -185,10 +212,14 @@ func (u *upload) open(req transfer.WriteRequest) (err error) {
 	if u.pipeline, err = u.writer.fs.client.links.Write(u.writer.ctx, req); err != nil {
 		return err
 	}
-	u.stamp = u.block.Stamp
+	u.stamp, u.begun, u.writer.latest = u.block.Stamp, true, u.block.ID
 	if len(req.Targets) == 1 {
 		u.pipeline.Patience = lastNodePatience
 	}
+	return nil
+}
+
+func (u *upload) resend() error {
 	for _, p := range u.unacked {
 		if err := u.transmit(p); err != nil {
 			return err
