@@ -49,6 +49,7 @@ func main() {
 		kong.Description("One big computer: a znode tree, a file system and a scheduler. Try `bigc dev`."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 	)
+	cli.LendShortHelp(parser.Model, os.Args[1:])
 	kongplete.Complete(parser)
 	parsed, err := parser.Parse(os.Args[1:])
 	parser.FatalIfErrorf(err)

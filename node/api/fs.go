@@ -1,21 +1,9 @@
 package api
 
 import (
-	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"hash"
-	"hash/crc32"
-	"io"
-	"net/http"
-	"net/url"
 	"strconv"
-	"sync"
 	"time"
-
-	"bigc/consensus/fault"
 )
 
 // The file system's calls. A relative path starts at the caller's home.
@@ -24,9 +12,21 @@ const (
 	FSList   Endpoint[FSListRequest, FilePage] = "/v1/fs/list"
 	FSMkdir  Endpoint[FSMkdirRequest, None]    = "/v1/fs/mkdir"
 	FSRename Endpoint[FSRenameRequest, None]   = "/v1/fs/rename"
-	FSDelete Endpoint[FSDeleteRequest, None]   = "/v1/fs/delete"
+	FSDelete Endpoint[FSDeleteRequest, FSPath] = "/v1/fs/delete"
 	FSChmod  Endpoint[FSChmodRequest, None]    = "/v1/fs/chmod"
 	FSChown  Endpoint[FSChownRequest, None]    = "/v1/fs/chown"
+
+	FSTouch          Endpoint[FSTouchRequest, None]            = "/v1/fs/touch"
+	FSTruncate       Endpoint[FSTruncateRequest, None]         = "/v1/fs/truncate"
+	FSSetReplication Endpoint[FSReplicationRequest, None]      = "/v1/fs/setrep"
+	FSSetQuota       Endpoint[FSQuotaRequest, None]            = "/v1/fs/quota"
+	FSSummary        Endpoint[FSPath, TreeSummary]             = "/v1/fs/summary"
+	FSSpace          Endpoint[None, Space]                     = "/v1/fs/space"
+	FSChecksum       Endpoint[FSChecksumRequest, FileChecksum] = "/v1/fs/checksum"
+	FSXAttrs         Endpoint[FSXAttrRequest, []XAttr]         = "/v1/fs/xattrs"
+	FSSetXAttr       Endpoint[FSXAttrRequest, None]            = "/v1/fs/xattrs/set"
+	FSRemoveXAttr    Endpoint[FSXAttrRequest, None]            = "/v1/fs/xattrs/remove"
+	FSEmptyTrash     Endpoint[None, None]                      = "/v1/fs/trash/empty"
 )
 
 // FSPath names a file or directory.
@@ -43,8 +43,9 @@ type FSListRequest struct {
 
 // FSMkdirRequest makes a directory and its parents.
 type FSMkdirRequest struct {
-	Path    string `json:"path"`
-	ExistOK bool   `json:"exist_ok,omitempty"`
+	Path    string    `json:"path"`
+	ExistOK bool      `json:"exist_ok,omitempty"`
+	Mode    *FileMode `json:"mode,omitempty"`
 }
 
 // FSRenameRequest moves a file or directory.
@@ -54,10 +55,12 @@ type FSRenameRequest struct {
 	Overwrite bool   `json:"overwrite,omitempty"`
 }
 
-// FSDeleteRequest removes a file or directory.
+// FSDeleteRequest moves a file or directory to the trash. The answer says where it is
+// now, and is empty if it is gone for good.
 type FSDeleteRequest struct {
 	Path      string `json:"path"`
 	Recursive bool   `json:"recursive,omitempty"`
+	SkipTrash bool   `json:"skip_trash,omitempty"`
 }
 
 // FSChmodRequest sets permission bits.
@@ -71,6 +74,84 @@ type FSChownRequest struct {
 	Path  string `json:"path"`
 	Owner string `json:"owner,omitempty"`
 	Group string `json:"group,omitempty"`
+}
+
+// FSTouchRequest sets a path's times, by default to now.
+type FSTouchRequest struct {
+	Path string    `json:"path"`
+	Time time.Time `json:"time,omitzero"`
+	// Create makes an empty file if there is none.
+	Create bool `json:"create,omitempty"`
+}
+
+// FSTruncateRequest shortens a file.
+type FSTruncateRequest struct {
+	Path string `json:"path"`
+	Size int64  `json:"size"`
+}
+
+// FSReplicationRequest sets how many replicas a file's blocks should have.
+type FSReplicationRequest struct {
+	Path        string `json:"path"`
+	Replication int    `json:"replication"`
+}
+
+// NoQuota is a quota that sets no limit.
+const NoQuota = -1
+
+// FSQuotaRequest sets those of a directory's quotas that are given.
+type FSQuotaRequest struct {
+	Path  string `json:"path"`
+	Names *int64 `json:"names,omitempty"`
+	Space *int64 `json:"space,omitempty"`
+}
+
+// TreeSummary totals a tree, its top included.
+type TreeSummary struct {
+	Path  string `json:"path"`
+	Files int64  `json:"files"`
+	Dirs  int64  `json:"dirs"`
+	// Size counts bytes once, and Space once for each replica.
+	Size       int64 `json:"size"`
+	Space      int64 `json:"space"`
+	NameQuota  int64 `json:"name_quota"`
+	SpaceQuota int64 `json:"space_quota"`
+}
+
+// Space is the room for blocks, in bytes, on one node or on all that answered.
+type Space struct {
+	Addr     string  `json:"addr,omitempty"`
+	Rack     string  `json:"rack,omitempty"`
+	Down     bool    `json:"down,omitempty"`
+	Capacity int64   `json:"capacity"`
+	Used     int64   `json:"used"`
+	Free     int64   `json:"free"`
+	Nodes    []Space `json:"nodes,omitempty"`
+}
+
+// FSChecksumRequest asks for HDFS's default checksum, or for its composite CRC.
+type FSChecksumRequest struct {
+	Path      string `json:"path"`
+	Composite bool   `json:"composite,omitempty"`
+}
+
+// FileChecksum is a file's checksum, in hex.
+type FileChecksum struct {
+	Path      string `json:"path"`
+	Algorithm string `json:"algorithm"`
+	Sum       string `json:"sum"`
+}
+
+// XAttr is an extended attribute.
+type XAttr struct {
+	Name  string `json:"name"`
+	Value []byte `json:"value"`
+}
+
+// FSXAttrRequest names one of a path's extended attributes, or with no name all.
+type FSXAttrRequest struct {
+	Path string `json:"path"`
+	XAttr
 }
 
 // FilePage is part of a directory, in order of name. A file lists itself.
@@ -131,128 +212,4 @@ func (m *FileMode) UnmarshalText(text []byte) error {
 	}
 	*m = FileMode(n)
 	return nil
-}
-
-// FSData is the path of a file's contents, for GET and PUT. Either way the body is
-// followed by a trailer, so that a cut or damaged stream cannot pass for a file.
-const FSData = "/v1/fs/data"
-
-// The trailers of FSData.
-const (
-	// ChecksumTrailer has the CRC32C of the whole body, as eight hex digits.
-	ChecksumTrailer = "Bigc-Crc32c"
-	// ErrorTrailer takes its place when a read fails midway. It has the error's JSON,
-	// escaped as in a query. A client that did not send "TE: trailers" is cut off instead.
-	ErrorTrailer = "Bigc-Error"
-)
-
-// Checksum sums a file's contents on their way.
-type Checksum struct{ hash.Hash32 }
-
-// NewChecksum returns the checksum of nothing.
-func NewChecksum() Checksum { return Checksum{crc32.New(crc32.MakeTable(crc32.Castagnoli))} }
-
-func (c Checksum) String() string { return fmt.Sprintf("%08x", c.Sum32()) }
-
-// Verify compares the sum with the sender's.
-func (c Checksum) Verify(trailer http.Header) error {
-	sent := trailer.Get(ChecksumTrailer)
-	if sent == "" {
-		return fault.Invalid.Errorf("the data ended without a %s trailer: send its CRC32C in one, as `bigc fs put` does", ChecksumTrailer)
-	}
-	if sent != c.String() {
-		return fault.Corrupt.Errorf("the data was damaged on its way (its CRC32C is %s, and the %s trailer says %.8q): try again", c, ChecksumTrailer, sent)
-	}
-	return nil
-}
-
-// FSPut says where an upload goes and how it is stored. Zero values are the defaults.
-type FSPut struct {
-	Path string
-	// Name, if set, is the file's name within Path when that is a directory.
-	Name        string
-	Overwrite   bool
-	BlockSize   int64
-	Replication int
-}
-
-// Put stores all of data as a file, or nothing. It makes missing parents.
-func (c *Client) Put(ctx context.Context, to FSPut, data io.Reader) error {
-	query := url.Values{
-		"path": {to.Path}, "name": {to.Name}, "overwrite": {strconv.FormatBool(to.Overwrite)},
-		"block_size": {strconv.FormatInt(to.BlockSize, 10)}, "replication": {strconv.Itoa(to.Replication)},
-	}
-	body := &upload{data: data, sum: NewChecksum(), trailer: http.Header{ChecksumTrailer: nil}}
-	done := make(chan error, 1)
-	// net/http does not return while the body's Read is blocked, as on a terminal.
-	go func() {
-		resp, err := c.Stream(ctx, http.MethodPut, FSData, query, body, body.trailer)
-		if err == nil {
-			err = resp.Body.Close()
-		}
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-type upload struct {
-	data    io.Reader
-	sum     Checksum
-	trailer http.Header
-}
-
-func (u *upload) Read(p []byte) (int, error) {
-	n, err := u.data.Read(p)
-	u.sum.Write(p[:n])
-	if err == io.EOF {
-		u.trailer.Set(ChecksumTrailer, u.sum.String())
-	} else if err != nil {
-		return n, fault.Flatten(err) // which Stream does not take for a lost connection
-	}
-	return n, err
-}
-
-// WriteTo keeps net/http from sending the body in chunks of 32 KiB, at three system
-// calls each.
-func (u *upload) WriteTo(w io.Writer) (int64, error) {
-	buf := copyBuffers.Get().(*copyBuffer)
-	defer copyBuffers.Put(buf)
-	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{u}, buf[:])
-}
-
-type copyBuffer [256 << 10]byte
-
-var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
-
-// Get copies a file to w. Only a nil error says that w has all of it, undamaged.
-func (c *Client) Get(ctx context.Context, path string, w io.Writer) error {
-	resp, err := c.Stream(ctx, http.MethodGet, FSData, url.Values{"path": {path}}, nil, nil)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	sum := NewChecksum()
-	buf := copyBuffers.Get().(*copyBuffer)
-	defer copyBuffers.Put(buf)
-	for err == nil {
-		var n int
-		n, err = resp.Body.Read(buf[:])
-		sum.Write(buf[:n])
-		if _, err := w.Write(buf[:n]); err != nil {
-			return err
-		}
-	}
-	if !errors.Is(err, io.EOF) {
-		return cmp.Or(ctx.Err(), fault.Unreachable.Errorf("%s: lost the connection to %s in mid-file (%v): try again", path, c.Addr(), err))
-	}
-	text, _ := url.QueryUnescape(resp.Trailer.Get(ErrorTrailer))
-	if failure := (&fault.Error{}); json.Unmarshal([]byte(text), failure) == nil {
-		return failure
-	}
-	return sum.Verify(resp.Trailer)
 }

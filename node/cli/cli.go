@@ -65,7 +65,9 @@ func Execute(parsed *kong.Context, globals Globals) int {
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return 128 + int(syscall.SIGINT)
 	}
-	fmt.Fprintln(os.Stderr, "bigc:", Text(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	for _, err := range separate(err) {
+		fmt.Fprintln(os.Stderr, "bigc:", Text(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	}
 	return 1
 }
 

@@ -2,30 +2,31 @@ package cli
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"os/signal"
-	"path"
 	"path/filepath"
 	"slices"
-	"syscall"
-
-	"golang.org/x/sync/errgroup"
 
 	"bigc/consensus/fault"
 	"bigc/node/api"
 )
 
+// CopyFlags are what put, get and cp have in common.
+type CopyFlags struct {
+	Recursive bool `short:"r" help:"Copy directories, with all that they hold."`
+	Force     bool `short:"f" xor:"existing" help:"Replace files that exist."`
+	NoClobber bool `short:"n" xor:"existing" help:"Skip files that exist, as when going on after an interruption."`
+	Preserve  bool `short:"p" help:"Keep permissions and modification times."`
+	Quiet     bool `short:"q" help:"Show no progress."`
+}
+
 // FSPut stores local files.
 type FSPut struct {
-	Paths       []verbatim `arg:"" name:"path" sep:"none" help:"LOCAL... DEST. A LOCAL of - is stdin."`
-	Force       bool       `short:"f" help:"Replace a file that exists."`
-	BlockSize   Size       `default:"128M" placeholder:"SIZE" help:"From 4K to 2G. Default: ${default}."`
-	Replication int        `default:"3" placeholder:"N" help:"Copies of each block. Default: ${default}."`
+	Paths []verbatim `arg:"" name:"path" sep:"none" help:"LOCAL... DEST. A LOCAL of - is stdin."`
+	CopyFlags
+	Dereference bool `short:"L" help:"Follow the symbolic links within directories."`
+	BlockSize   Size `default:"128M" placeholder:"SIZE" help:"From 4K to 2G. Default: ${default}."`
+	Replication int  `default:"3" placeholder:"N" help:"Copies of each block. Default: ${default}."`
 }
 
 // Help is shown by --help.
@@ -35,6 +36,7 @@ made. A file appears whole, once it is on disk, or not at all.
 
 Examples:
     bigc fs put --block-size 1M access.log /data/logs/
+    bigc fs put -r photos /data/
     gunzip -c dump.gz | bigc fs put - /data/dump`
 }
 
@@ -48,76 +50,29 @@ func (c *FSPut) Run(ctx context.Context, env *Env) error {
 		return fault.Invalid.Errorf("--block-size and --replication must be above 0")
 	}
 	dieOnInterrupt() // the node throws away a file whose connection is cut
-	into := meansDirectory(sources, dest)
+	into, err := goesInto(ctx, env, sources, dest)
+	if err != nil {
+		return err
+	}
 	if into && slices.Contains(sources, "-") {
-		return fault.Invalid.Errorf("stdin has no name: give it a whole path, as in `bigc fs put - /data/name`")
+		return fault.IsDirectory.Errorf("%s is a directory, and stdin has no name: give it a whole path, as in `bigc fs put - /data/name`", dest)
 	}
-	return copyEach(ctx, sources, func(source string) error {
-		to := api.FSPut{Path: dest, Overwrite: c.Force, BlockSize: int64(c.BlockSize), Replication: c.Replication}
-		if source == "-" {
-			return advise(env.Client.Put(ctx, to, env.Stdin), fault.IsDirectory, "stdin has no name, so add one to the path")
-		}
-		if to.Name = filepath.Base(source); into {
-			to.Path, to.Name = path.Join(dest, to.Name), ""
-		}
-		file, err := os.Open(source)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if isLocalDir(source) {
-			return fault.IsDirectory.Errorf("%s is a directory: name the files in it", source)
-		}
-		return env.Client.Put(ctx, to, file)
-	})
+	to := &clusterSink{env: env, flags: c.CopyFlags, layout: api.FSPut{BlockSize: int64(c.BlockSize), Replication: c.Replication}}
+	return newCopier(env, c.CopyFlags, &localSource{stdin: env.Stdin, follow: c.Dereference}, to).run(ctx, sources, dest, into)
 }
 
-// dieOnInterrupt is for a command with nothing to clean up that may block on a pipe or a
-// terminal, where no context reaches. Ctrl-C also ends whatever feeds the pipe, and a
-// command that lingered could take that for the end of its input.
-func dieOnInterrupt() { signal.Reset(os.Interrupt, syscall.SIGTERM) }
-
-func isLocalDir(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && info.IsDir()
-}
-
-// copiesAtOnce lets small files share their commits and syncs.
-const copiesAtOnce = 16
-
-// copyEach is eachPath for copies into one place, several at a time.
-func copyEach(ctx context.Context, sources []string, copyOne func(source string) error) error {
-	names := map[string]string{}
-	for _, source := range sources {
-		if other, taken := names[path.Base(source)]; taken {
-			return fault.Invalid.Errorf("%s and %s would get the same name: copy them one at a time", other, source)
-		}
-		names[path.Base(source)] = source
+// goesInto reports whether dest, in the cluster, is or is to become the sources' directory.
+func goesInto(ctx context.Context, env *Env, sources []string, dest string) (bool, error) {
+	if err := checkUTF8(dest); err != nil || meansDirectory(sources, dest) {
+		return true, err
 	}
-	copies, going := errgroup.WithContext(ctx)
-	copies.SetLimit(copiesAtOnce)
-	failures := make([]error, len(sources))
-	for i, source := range sources {
-		copies.Go(func() error {
-			err := going.Err()
-			if err == nil {
-				err = copyOne(source)
-			}
-			if hopeless(err) {
-				return err
-			}
-			failures[i] = suggestForce(err)
-			return nil
-		})
-	}
-	fatal := copies.Wait()
-	return errors.Join(append(failures, fatal)...)
+	return isDirectory(ctx, env, dest)
 }
 
 // FSGet fetches files.
 type FSGet struct {
 	Paths []verbatim `arg:"" name:"path" sep:"none" help:"SOURCE... LOCAL. With one path, LOCAL is the current directory; - is stdout."`
-	Force bool       `short:"f" help:"Replace a local file that exists."`
+	CopyFlags
 }
 
 // Help is shown by --help.
@@ -125,85 +80,114 @@ func (*FSGet) Help() string {
 	return `If LOCAL is a directory, the files go into it. A file gets its name only once all
 of it has arrived and passed its checksum.
 
-Example:
-    bigc fs get /data/logs/access.log .`
+Examples:
+    bigc fs get /data/logs/access.log .
+    bigc fs get -r /data/photos backup`
 }
 
 // Run implements the command.
 func (c *FSGet) Run(ctx context.Context, env *Env) error {
-	sources, dest := plain(c.Paths), "."
-	if len(sources) > 1 {
-		sources, dest = sourcesAndDest(sources)
+	patterns, dest := plain(c.Paths), "."
+	if len(patterns) > 1 {
+		patterns, dest = sourcesAndDest(patterns)
+	}
+	if err := checkUTF8(patterns...); err != nil {
+		return err
+	}
+	sources, unmatched := expand(ctx, env, patterns)
+	if len(sources) == 0 {
+		return unmatched
 	}
 	if dest == "-" {
-		return (&FSCat{c.Paths[:len(sources)]}).Run(ctx, env)
+		return joinFailures(unmatched, cat(ctx, env, sources))
 	}
-	into := isLocalDir(dest)
-	if !into && meansDirectory(sources, dest) {
-		return fault.NotDirectory.Errorf("%q is not a local directory: make it first", dest)
-	}
-	return copyEach(ctx, sources, func(source string) error {
-		if into {
-			return c.fetch(ctx, env, source, filepath.Join(dest, path.Base(source)))
+	info, err := os.Stat(dest)
+	into := err == nil && info.IsDir()
+	dir, name := dest, "."
+	if !into {
+		if dest == "" || len(patterns) > 1 || meansDirectory(sources, dest) {
+			return fault.NotDirectory.Errorf("%q is not a local directory: make it first", dest)
 		}
-		return c.fetch(ctx, env, source, dest)
-	})
+		dir, name = filepath.Split(dest)
+	}
+	to, err := newLocalSink(dir, c.CopyFlags)
+	if err != nil {
+		return err
+	}
+	defer to.root.Close()
+	return joinFailures(unmatched, newCopier(env, c.CopyFlags, clusterSource{env}, to).run(ctx, sources, name, into))
 }
 
-func (c *FSGet) fetch(ctx context.Context, env *Env, source, local string) error {
-	if err := c.mayWrite(local); err != nil {
-		return err
-	}
-	// A short temporary name, as local's own may be as long as a name can be.
-	file, err := os.OpenFile(filepath.Join(filepath.Dir(local), ".bigc-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("write %s: %w", local, failure.Err)
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
-	if old, err := os.Stat(local); err == nil {
-		if err := file.Chmod(old.Mode().Perm()); err != nil {
-			return err
-		}
-	}
-	if err := download(ctx, env, source, file); err != nil {
-		return err
-	}
-	if err := errors.Join(file.Sync(), c.mayWrite(local)); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), local)
-}
-
-func (c *FSGet) mayWrite(local string) error {
-	info, err := os.Lstat(local)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err != nil:
-		return err
-	case !info.Mode().IsRegular():
-		return fault.Invalid.Errorf("%s is not a regular file: choose another name, or redirect `bigc fs cat`", local)
-	case !c.Force:
-		return fault.Exists.Errorf("%s: already exists", local)
-	}
-	return nil
-}
-
-// FSCat writes files to stdout.
-type FSCat struct {
-	Paths []verbatim `arg:"" name:"path" sep:"none" help:"The files, in order."`
+// FSCp copies files within the cluster.
+type FSCp struct {
+	Paths []filePath `arg:"" name:"path" sep:"none" help:"SOURCE... DEST"`
+	CopyFlags
 }
 
 // Help is shown by --help.
-func (*FSCat) Help() string { return "Example:\n    bigc fs cat /data/logs/access.log | head" }
+func (*FSCp) Help() string {
+	return `DEST is as for put. A copy has its source's block size and replication, and no
+permission bit that the source lacks. The data passes through this command.
 
-// Run implements the command.
-func (c *FSCat) Run(ctx context.Context, env *Env) error {
-	dieOnInterrupt()
-	return eachPath(plain(c.Paths), func(p string) error { return download(ctx, env, p, env.Stdout) })
+Example:
+    bigc fs cp -r /data/sales /backup/`
 }
 
-func download(ctx context.Context, env *Env, source string, to io.Writer) error {
-	return advise(env.Client.Get(ctx, source, to), fault.IsDirectory, "name the files in it, which `bigc fs ls` shows")
+// Run implements the command.
+func (c *FSCp) Run(ctx context.Context, env *Env) error {
+	patterns, dest := sourcesAndDest(c.Paths)
+	if len(patterns) == 0 {
+		return fault.Invalid.Errorf("name a source and a destination: bigc fs cp SOURCE... DEST")
+	}
+	sources, unmatched := expand(ctx, env, patterns)
+	if len(sources) == 0 {
+		return unmatched
+	}
+	into, err := goesInto(ctx, env, sources, dest)
+	if err != nil {
+		return err
+	}
+	to := &clusterSink{env: env, flags: c.CopyFlags, inherit: true}
+	return joinFailures(unmatched, newCopier(env, c.CopyFlags, clusterSource{env}, to).run(ctx, sources, dest, into || len(patterns) > 1))
+}
+
+// FSAppend adds to a file.
+type FSAppend struct {
+	Paths []verbatim `arg:"" name:"path" sep:"none" help:"LOCAL... DEST. A LOCAL of - is stdin."`
+}
+
+// Help is shown by --help.
+func (*FSAppend) Help() string {
+	return `DEST is made if it does not exist. Readers see the data as it arrives, and what has
+arrived stays if the command is interrupted.
+
+Example:
+    tail -f app.log | bigc fs append - /logs/app.log`
+}
+
+// Run implements the command.
+func (c *FSAppend) Run(ctx context.Context, env *Env) error {
+	sources, dest := sourcesAndDest(c.Paths)
+	if len(sources) == 0 {
+		return fault.Invalid.Errorf("name a source and a destination: bigc fs append LOCAL... DEST")
+	}
+	dieOnInterrupt()
+	local := &localSource{stdin: env.Stdin}
+	var parts []io.Reader
+	for _, source := range sources { // all are opened first, so that a missing one leaves no gap
+		info, err := local.describe(ctx, source)
+		if err == nil && info.Dir {
+			err = fault.IsDirectory.Errorf("%s is a directory: name the files in it", source)
+		}
+		if err != nil {
+			return err
+		}
+		part, err := local.open(ctx, entry{FileInfo: info, named: true})
+		if err != nil {
+			return err
+		}
+		defer part.Close()
+		parts = append(parts, part)
+	}
+	return env.Client.Append(ctx, dest, io.MultiReader(parts...))
 }

@@ -1,17 +1,9 @@
 package front
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"io"
-	"net/http"
-	"net/url"
 	"path"
 	"slices"
-	"strconv"
-	"strings"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/peer"
@@ -34,39 +26,59 @@ func (s *Server) ServeFiles(c *files.Client) {
 	Handle(s, api.FSPurge, func(ctx context.Context, caller trust.Caller, destroy bool) (int, error) {
 		return c.As(caller).Purge(ctx, destroy)
 	})
-	Handle(s, api.FSStat, d.stat)
+	handleFiles(s, api.FSStat, stat)
 	Handle(s, api.FSList, d.list)
-	Handle(s, api.FSMkdir, func(ctx context.Context, caller trust.Caller, req api.FSMkdirRequest) (none api.None, _ error) {
-		if req.ExistOK {
-			return none, c.As(caller).MkdirAll(ctx, req.Path)
-		}
-		return none, c.As(caller).Mkdir(ctx, req.Path)
+	handleChange(s, api.FSMkdir, func(ctx context.Context, fs *files.FS, req api.FSMkdirRequest) error {
+		return fs.MakeDir(ctx, namespace.Mkdir{Path: req.Path, Exclusive: !req.ExistOK, Mode: (*namespace.Mode)(req.Mode)})
 	})
-	Handle(s, api.FSRename, func(ctx context.Context, caller trust.Caller, req api.FSRenameRequest) (none api.None, _ error) {
-		if req.Overwrite {
-			return none, c.As(caller).Replace(ctx, req.From, req.To)
-		}
-		return none, c.As(caller).Rename(ctx, req.From, req.To)
+	handleChange(s, api.FSRename, func(ctx context.Context, fs *files.FS, req api.FSRenameRequest) error {
+		return fs.RenameWith(ctx, namespace.Rename{From: req.From, To: req.To, Overwrite: req.Overwrite})
 	})
-	Handle(s, api.FSDelete, func(ctx context.Context, caller trust.Caller, req api.FSDeleteRequest) (none api.None, _ error) {
-		if req.Recursive {
-			return none, c.As(caller).DeleteAll(ctx, req.Path)
-		}
-		return none, c.As(caller).Delete(ctx, req.Path)
-	})
-	Handle(s, api.FSChmod, func(ctx context.Context, caller trust.Caller, req api.FSChmodRequest) (none api.None, _ error) {
-		return none, c.As(caller).Chmod(ctx, req.Path, namespace.Mode(req.Mode))
-	})
-	Handle(s, api.FSChown, func(ctx context.Context, caller trust.Caller, req api.FSChownRequest) (none api.None, _ error) {
-		return none, c.As(caller).Chown(ctx, req.Path, req.Owner, req.Group)
-	})
-	s.HandleStream("PUT "+api.FSData, d.put)
-	s.HandleStream("GET "+api.FSData, d.get)
+	handleFiles(s, api.FSDelete, remove)
+	handleChange(s, api.FSEmptyTrash, func(ctx context.Context, fs *files.FS, _ api.None) error { return fs.EmptyTrash(ctx) })
+	handleChange(s, api.FSTruncate, truncate)
+	d.serveAttributes(s)
+	serveContents(s)
 }
 
-func (d fileDoor) stat(ctx context.Context, caller trust.Caller, req api.FSPath) (api.FileInfo, error) {
-	fs := d.client.As(caller)
+// handleFiles serves a call with the caller's view of the file system.
+func handleFiles[Req, Resp any](s *Server, e api.Endpoint[Req, Resp], h func(context.Context, *files.FS, Req) (Resp, error)) {
+	Handle(s, e, func(ctx context.Context, caller trust.Caller, req Req) (Resp, error) {
+		return h(ctx, s.files.As(caller), req)
+	})
+}
+
+func handleChange[Req any](s *Server, e api.Endpoint[Req, api.None], h func(context.Context, *files.FS, Req) error) {
+	handleFiles(s, e, func(ctx context.Context, fs *files.FS, req Req) (api.None, error) { return api.None{}, h(ctx, fs, req) })
+}
+
+func remove(ctx context.Context, fs *files.FS, req api.FSDeleteRequest) (now api.FSPath, err error) {
+	switch {
+	case !req.SkipTrash:
+		now.Path, err = fs.Trash(ctx, req.Path, req.Recursive)
+	case req.Recursive:
+		err = fs.DeleteAll(ctx, req.Path)
+	default:
+		err = fs.Delete(ctx, req.Path)
+	}
+	return now, err
+}
+
+func truncate(ctx context.Context, fs *files.FS, req api.FSTruncateRequest) error {
+	done, err := fs.Truncate(ctx, req.Path, req.Size)
+	if err == nil && !done {
+		return fault.Recovering.Errorf("%s: it will be cut once the nodes of its last block answer: see `bigc status`", req.Path)
+	}
+	return err
+}
+
+func stat(ctx context.Context, fs *files.FS, req api.FSPath) (api.FileInfo, error) {
 	info, err := fs.Stat(ctx, req.Path)
+	if info.Open { // its DataNodes know of more than the NameNode does, and tell a reader
+		if file, err := fs.Open(ctx, req.Path); err == nil {
+			info.Size = file.Size()
+		}
+	}
 	return fileInfo(fs.Abs(req.Path), info), err
 }
 
@@ -113,60 +125,4 @@ func (d fileDoor) replicas(nodes []peer.ID) []api.Replica {
 		}
 	}
 	return out
-}
-
-func (d fileDoor) put(w http.ResponseWriter, r *http.Request, caller trust.Caller) error {
-	// Otherwise net/http would hold a refusal back until more of the body had come.
-	w.Header().Set("Connection", "close")
-	file, err := d.create(r.Context(), caller, r.URL.Query())
-	if err != nil {
-		return err
-	}
-	defer file.Abort()
-	sum := api.NewChecksum()
-	if _, err := file.ReadFrom(io.TeeReader(r.Body, sum)); err != nil {
-		return err
-	}
-	if err := sum.Verify(r.Trailer); err != nil {
-		return err
-	}
-	w.Header().Del("Connection")
-	return file.Close()
-}
-
-func (d fileDoor) create(ctx context.Context, caller trust.Caller, query url.Values) (*files.Writer, error) {
-	blockSize, badSize := strconv.ParseInt(cmp.Or(query.Get("block_size"), "0"), 10, 64)
-	replication, badCount := strconv.Atoi(cmp.Or(query.Get("replication"), "0"))
-	if err := errors.Join(badSize, badCount); err != nil {
-		return nil, fault.Invalid.Errorf("read the request: %v", err)
-	}
-	o := files.CreateOptions{Parents: true, Overwrite: query.Get("overwrite") == "true", BlockSize: blockSize, Replication: replication}
-	fs, target, name := d.client.As(caller), query.Get("path"), query.Get("name")
-	file, err := fs.Create(ctx, target, o)
-	if errors.Is(err, fault.IsDirectory) && name != "" {
-		return fs.Create(ctx, path.Join(target, name), o)
-	}
-	return file, err
-}
-
-func (d fileDoor) get(w http.ResponseWriter, r *http.Request, caller trust.Caller) error {
-	file, err := d.client.As(caller).Open(r.Context(), r.URL.Query().Get("path"))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Trailer", api.ChecksumTrailer+", "+api.ErrorTrailer)
-	sum := api.NewChecksum()
-	n, err := file.WriteTo(io.MultiWriter(w, sum))
-	switch {
-	case err == nil:
-		w.Header().Set(api.ChecksumTrailer, sum.String())
-	case n == 0 || !strings.Contains(r.Header.Get("TE"), "trailers"):
-		return err // which cuts the connection, or curl would take the part for the whole
-	default:
-		text, _ := json.Marshal(fault.Flatten(err))
-		w.Header().Set(api.ErrorTrailer, url.QueryEscape(string(text)))
-	}
-	return nil
 }
