@@ -12,6 +12,7 @@ import (
 	"bigc/fs/namenode"
 	"bigc/fs/namespace"
 	"bigc/fs/transfer"
+	"bigc/fs/webhdfs"
 )
 
 func (n *Node) wireFiles() error {
@@ -32,6 +33,7 @@ func (n *Node) wireFiles() error {
 	n.spawn(func(ctx context.Context) error {
 		return peer.Accept(ctx, n.ports[hdfs.Port], hdfs.NewServer(n.gate, calls).Serve)
 	})
+	n.spawn(func(ctx context.Context) error { return n.front.ServeWebHDFS(ctx, n.ports[webhdfs.Port]) })
 	if n.Gateway {
 		return n.ports[transfer.Port].Close()
 	}

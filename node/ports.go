@@ -44,6 +44,7 @@ var Ports = []struct {
 	{2181, "ZooKeeper"},
 	{8020, "HDFS calls"},
 	{9866, "HDFS blocks"},
+	{9870, "WebHDFS"},
 }
 
 // locate settles the node's place, and returns what it will tell the cluster.

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/trust"
@@ -94,10 +95,19 @@ func refuseBrowsers(r *http.Request) error {
 // tokenCheck names the user of a token.
 type tokenCheck func(context.Context, trust.Token) (user string, err error)
 
-func (s *Server) identify(r *http.Request, check tokenCheck) (trust.Caller, error) {
+// admit returns who is behind a request, before any name that it claims.
+func (s *Server) admit(r *http.Request, check tokenCheck) (trust.Caller, error) {
 	caller, err := s.authenticate(r, check)
 	if err != nil {
 		s.gate.Refused(trust.SocketOf(clientOf(r)), err)
+		return caller, err
+	}
+	return caller, clientOf(r).SetDeadline(time.Time{}) // a file takes as long as it takes
+}
+
+func (s *Server) identify(r *http.Request, check tokenCheck) (trust.Caller, error) {
+	caller, err := s.admit(r, check)
+	if err != nil {
 		return caller, err
 	}
 	name := r.Header.Get(api.UserHeader)

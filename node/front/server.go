@@ -95,9 +95,6 @@ func (s *Server) handle(pattern string, check tokenCheck, h func(w http.Response
 		if err != nil {
 			return err
 		}
-		if err := clientOf(r).SetDeadline(time.Time{}); err != nil { // a file takes as long as it takes
-			return err
-		}
 		w.Header().Set(api.PeersHeader, s.peers())
 		return h(w, r, caller)
 	})
@@ -105,7 +102,19 @@ func (s *Server) handle(pattern string, check tokenCheck, h func(w http.Response
 
 // HandleOpen is HandleStream for the few paths that any host may use.
 func (s *Server) HandleOpen(pattern string, h func(w http.ResponseWriter, r *http.Request) error) {
-	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+	s.mux.Handle(pattern, guard(refuse, h))
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(statusOf(err))
+	_ = json.NewEncoder(w).Encode(fault.Flatten(err))
+}
+
+// guard keeps web pages away from h, and its answers from being shown as pages. It has
+// refuse tell of h's error, or cuts the connection if it is too late for that.
+func guard(refuse func(http.ResponseWriter, error), h func(w http.ResponseWriter, r *http.Request) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		out := &response{ResponseWriter: w}
 		err := refuseBrowsers(r)
@@ -119,9 +128,7 @@ func (s *Server) HandleOpen(pattern string, h func(w http.ResponseWriter, r *htt
 			panic(http.ErrAbortHandler)
 		}
 		w.Header().Del("Content-Length")
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(statusOf(err))
-		_ = json.NewEncoder(w).Encode(fault.Flatten(err))
+		refuse(w, err)
 	})
 }
 
@@ -190,9 +197,11 @@ func (s *Server) peers() string {
 }
 
 // Serve answers on l, in clear and over TLS, until ctx ends.
-func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+func (s *Server) Serve(ctx context.Context, l net.Listener) error { return s.serve(ctx, l, s.mux) }
+
+func (s *Server) serve(ctx context.Context, l net.Listener, h http.Handler) error {
 	server := &http.Server{
-		Handler: s.mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: h, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ReadTimeout: strangerSends, WriteTimeout: strangerReads,
 		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelError),
 		BaseContext: func(net.Listener) context.Context { return ctx },
