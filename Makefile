@@ -12,7 +12,7 @@ export INTEROP_PYTHON = $(CURDIR)/$(VENV)/bin/python
 export JARS = $(CURDIR)/.cache/jars
 ALL_JARS = $(patsubst testdata/%/pom.xml,.cache/jars/%/installed,$(wildcard testdata/*/pom.xml))
 
-.PHONY: build release demo test lint interop interop-long bench clean
+.PHONY: build release demo test lint interop interop-long bench bench-parts clean
 
 build:
 	$(BUILD) -o bin/bigc .
@@ -51,10 +51,16 @@ lint: $(GOLANGCI) $(VENV)/installed
 interop: $(VENV)/installed $(ALL_JARS)
 	CGO_ENABLED=0 go test -count=1 -tags interop -run Interop -timeout 20m -v ./node/e2e/... ./fs/datanode ./consensus/zookeeper
 
-# bigc beside Apache ZooKeeper, in about eight minutes. Needs Java, Maven and 25 GB of disk.
-bench: $(ALL_JARS)
-	cd node/bench && CGO_ENABLED=0 go test -count=1 -tags bench -timeout 30m
-	go test -p 1 -run '^$$' -bench . ./fs/client ./fs/namenode ./fs/namespace ./consensus/znode
+# bigc beside ZooKeeper, HDFS and SeaweedFS, in about 40 minutes. Needs Java, Maven, micromamba
+# and 40 GB of disk. BENCH picks a part, as in `make bench BENCH=HDFS/bigc`.
+BENCH ?= .
+bench: export WEED = $(CURDIR)/.cache/seaweedfs/bin/weed
+bench: $(ALL_JARS) .cache/seaweedfs/bin/weed
+	cd node/bench && CGO_ENABLED=0 go test -count=1 -tags bench -timeout 90m -run '$(BENCH)'
+
+# The cores and the data path alone, for tuning.
+bench-parts:
+	go test -p 1 -run '^$$' -bench . ./fs/... ./consensus/...
 
 # Default timeouts, thirty nodes, slow disks, a real systemd, and limits on time, in about
 # 25 minutes. Needs root, strace and an idle machine.
@@ -76,3 +82,6 @@ $(VENV)/installed: testdata/requirements.txt
 	rm -rf $(@D)
 	mvn --quiet --batch-mode --file $< dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$(@D)
 	touch $@
+
+.cache/seaweedfs/bin/weed:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/seaweedfs --channel conda-forge seaweedfs=4.18

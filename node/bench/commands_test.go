@@ -3,7 +3,10 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,10 +17,10 @@ import (
 	"bigc/node/e2e"
 )
 
-// TestCommands times what users type, on three nodes, beside what the machine itself can do.
-func TestCommands(t *testing.T) {
-	n, dir := e2e.Start(t, 3, "--lost-after=1m").Any(), e2e.TempDir(t)
-	timed := func(script string) time.Duration {
+// shellOn returns a function that times scripts, which run in one directory with n as their node.
+func shellOn(t *testing.T, n *e2e.Node) func(script string) time.Duration {
+	dir := e2e.TempDir(t)
+	return func(script string) time.Duration {
 		sh := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", script)
 		sh.Dir, sh.Env = dir, append(e2e.Environ(), "BIGC_ADDR="+n.Addr, "PATH="+filepath.Dir(e2e.Binary(t))+":"+os.Getenv("PATH"))
 		began := time.Now()
@@ -26,7 +29,12 @@ func TestCommands(t *testing.T) {
 		}
 		return time.Since(began)
 	}
-	timed("head -c 1G /dev/urandom >large; mkdir small; head -c 8000K large | split -b 4K -a 4 - small/; bigc zk create /z; bigc fs put large /; sync")
+}
+
+// TestCommands times what users type, on three nodes, beside what the machine itself can do.
+func TestCommands(t *testing.T) {
+	timed := shellOn(t, e2e.Start(t, 3, "--lost-after=1m").Any())
+	timed("head -c 1G /dev/urandom >large; bigc zk create /z; bigc fs put large /; sync")
 
 	fmt.Printf("\n%-52s %10s\n", "commands on 3 nodes", "median ms")
 	for _, c := range []struct {
@@ -41,9 +49,7 @@ func TestCommands(t *testing.T) {
 		{"fs put, 1 GiB", "bigc fs put large /large$$", "", 3},
 		{"  three synced copies by dd", "for i in 1 2 3; do dd if=large of=copy$$.$i bs=1M conv=fsync status=none & done; wait", "", 3},
 		{"fs cat, 1 GiB", "bigc fs cat /large >/dev/null", "", 3},
-		{"run --input --output -- wc -l, 1 GiB", "bigc run --input /large --output /lines -- wc -l", "bigc fs rm -r /lines", 3},
-		{"fs put, 2,000 files of 4 KiB", "bigc fs put -f small/* /small/", "", 3},
-		{"fs cat, the same", "bigc fs cat $(printf '/%s ' small/*) >/dev/null", "", 3},
+		{"run --input --output -- wc -l, 1 GiB", "bigc run --input /large --output /lines -- wc -l", "bigc fs rm -r --skip-trash /lines", 3},
 		{"run --count 5000 -- true", "bigc run --count 5000 -- true", "", 3},
 		{"  xargs -P2 -n1 true", "seq 5000 | xargs -P2 -n1 true", "", 3},
 	} {
@@ -55,5 +61,35 @@ func TestCommands(t *testing.T) {
 		slices.Sort(took)
 		fmt.Printf("%-52s %10d\n", c.name, took[len(took)/2].Milliseconds())
 	}
-	fmt.Println()
+	fmt.Printf("%-52s %10d\n\n", "1 GiB cached, by sendfile over loopback", loopback(t).Milliseconds())
+}
+
+// loopback times the least that a read of a large file must do.
+func loopback(t *testing.T) time.Duration {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	e2e.Check(t, err)
+	defer l.Close()
+	file, err := os.Create(filepath.Join(t.TempDir(), "large"))
+	e2e.Check(t, err)
+	defer file.Close()
+	_, err = io.CopyN(file, endless{}, largeFile)
+	e2e.Check(t, errors.Join(err, file.Sync()))
+	_, err = file.Seek(0, io.SeekStart)
+	e2e.Check(t, err)
+
+	began := time.Now()
+	go func() {
+		if conn, err := l.Accept(); err == nil {
+			_, _ = io.Copy(conn, file) // by sendfile; the reader counts
+			conn.Close()
+		}
+	}()
+	conn, err := net.Dial("tcp", l.Addr().String())
+	e2e.Check(t, err)
+	defer conn.Close()
+	var got counter
+	if _, err := io.CopyBuffer(&got, io.LimitReader(conn, largeFile), make([]byte, 256<<10)); got != largeFile {
+		t.Fatalf("%d bytes arrived: %v", got, err)
+	}
+	return time.Since(began)
 }
