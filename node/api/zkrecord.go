@@ -9,7 +9,7 @@ type ZKRecord struct {
 	ACL       ZKGrants  `json:"acl,omitzero"`
 	Container bool      `json:"container,omitzero"`
 	TTLMillis int64     `json:"ttl_ms,omitzero"`
-	Sequence  int64     `json:"sequence,omitzero"` // of the next sequential child
+	Sequence  int64     `json:"sequence,omitzero"` // of the next sequential child, where the stat does not imply it
 	Stat      ZnodeStat `json:"stat,omitzero"`
 }
 
@@ -25,8 +25,9 @@ func (req ZKImportRequest) Ops() []znode.Op {
 	ops := make([]znode.Op, len(req.Znodes))
 	for i, r := range req.Znodes {
 		s := r.Stat
+		implied := znode.Stat{Cversion: s.Cversion, NumChildren: s.NumChildren}.Sequence()
 		ops[i] = znode.Op{Verb: znode.Import, Path: r.Path, Data: r.Data, ACL: r.ACL.Grants(), TTL: r.TTLMillis, Past: &znode.Past{
-			Sequence: r.Sequence, Counted: r.Path != req.Path, Seen: znode.Zxid(req.Zxid),
+			Sequence: max(r.Sequence, implied), Counted: r.Path != req.Path, Seen: znode.Zxid(req.Zxid),
 			Stat: znode.Stat{
 				Czxid: znode.Zxid(s.Czxid), Mzxid: znode.Zxid(s.Mzxid), Pzxid: znode.Zxid(s.Pzxid),
 				Ctime: s.Ctime.UnixMilli(), Mtime: s.Mtime.UnixMilli(), Version: s.Version, Aversion: s.Aversion,

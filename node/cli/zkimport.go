@@ -114,13 +114,15 @@ func (t subtree) batches() (all []api.ZKImportRequest) {
 // rehearse imports into an empty tree in memory, to meet any refusal before the first real write.
 func (t subtree) rehearse() error {
 	stage, top := znode.New(), t.znodes[0].Path
+	for _, z := range t.znodes[1:] {
+		if z.Path == top || !znode.Within(z.Path, top) {
+			return fault.Invalid.Errorf("%s is not under the first znode, %s: keep the lines in their order", z.Path, top)
+		}
+	}
 	apply := func(ops ...znode.Op) error {
 		for _, op := range ops {
 			if err := op.Vet(); err != nil {
 				return err
-			}
-			if op.Verb == znode.Import && !znode.Within(op.Path, top) {
-				return fault.Invalid.Errorf("%s is not under the first znode, %s: keep the lines in their order", op.Path, top)
 			}
 		}
 		result, err := stage.Apply(state.Moment{}, znode.AppendWrite(nil, znode.Tenure{}, &znode.Identity{Rank: znode.Operator}, ops))

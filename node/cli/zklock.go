@@ -92,6 +92,9 @@ func (c *Contest) contend(ctx context.Context, env *Env, election bool, wait *ti
 				signal.Notify(signals, s)
 			}
 		}
+		if ctx.Err() != nil { // a signal came just before those
+			return ctx.Err()
+		}
 		status, lost, err := c.hold(place, fence, signals)
 		signal.Stop(signals)
 		if err != nil || lost == nil {

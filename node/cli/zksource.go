@@ -137,8 +137,7 @@ func (s *source) read(z *sourceZnode) error {
 	if err != nil {
 		return explainSource(z.path, err)
 	}
-	was := sourceStat(stat)
-	z.record = &api.ZKRecord{Path: z.path, Data: data, Stat: api.DescribeZnode(was), Sequence: was.Sequence()}
+	z.record = &api.ZKRecord{Path: z.path, Data: data, Stat: api.DescribeZnode(sourceStat(stat))}
 	// A server that tells a container from a persistent znode does so by this owner.
 	z.record.Container = stat.EphemeralOwner == math.MinInt64
 	if z.record.Container {

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"bufio"
+	"io"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"bigc/consensus/znode"
+	"bigc/node/api"
+)
+
+const sampleExport = `{"path":"/a/b","data":"eA==","acl":["world:anyone:cdrwa"],"sequence":1,"stat":{"czxid":2,"data_length":1}}
+{"path":"/a/b/c","acl":["ip:::1:r"],"ttl_ms":5,"stat":{"czxid":3}}
+{"end":{"znodes":2,"zxid":9}}
+`
+
+// Whatever passes the rehearsal is a tree: each znode once, after its parent.
+func FuzzReadExport(f *testing.F) {
+	f.Add(sampleExport)
+	f.Add(strings.Replace(sampleExport, "/a/b/c", "/a/b", 1))
+	f.Fuzz(func(t *testing.T, text string) {
+		tree, err := readExport(strings.NewReader(text))
+		if err == nil && len(tree.znodes) > 0 {
+			err = tree.rehearse()
+		}
+		if err != nil {
+			if text == sampleExport {
+				t.Fatal(err)
+			}
+			return
+		}
+		seen := map[string]bool{}
+		for i, z := range tree.znodes {
+			if seen[z.Path] || i > 0 && !seen[znode.Parent(z.Path)] {
+				t.Fatalf("%q is out of place", z.Path)
+			}
+			seen[z.Path] = true
+		}
+	})
+}
+
+func FuzzGrantText(f *testing.F) {
+	f.Add("digest:ann:c2VjcmV0:rwa")
+	f.Fuzz(func(t *testing.T, text string) {
+		var first, again api.ZKGrant
+		if first.UnmarshalText([]byte(text)) != nil {
+			return
+		}
+		if err := again.UnmarshalText([]byte(first.String())); err != nil || again != first {
+			t.Fatalf("%+v came back as %+v, %v", first, again, err)
+		}
+	})
+}
+
+// The tap passes on a prefix of what it is sent, whatever that is.
+func FuzzZxidTap(f *testing.F) {
+	f.Add(strings.Repeat("\x00\x00\x00\x10"+strings.Repeat("\x01", 16), 2))
+	f.Fuzz(func(t *testing.T, sent string) {
+		got, _ := io.ReadAll(&zxidTap{in: bufio.NewReader(strings.NewReader(sent)), highest: new(atomic.Int64)})
+		if !strings.HasPrefix(sent, string(got)) {
+			t.Fatalf("%q became %q", sent, got)
+		}
+	})
+}
