@@ -6,9 +6,6 @@ import (
 	"bufio"
 	"fmt"
 	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -39,13 +36,9 @@ func TestInteropZKElectionWithGoZookeeper(t *testing.T) {
 
 // A kazoo candidate withdraws by kill -9, so its successor waits for the session to expire.
 func TestInteropZKElectionWithKazoo(t *testing.T) {
-	python := os.Getenv("INTEROP_PYTHON")
-	if python == "" {
-		t.Fatal("INTEROP_PYTHON is not set: run make interop")
-	}
+	t.Parallel()
 	zkElection(t, func(t *testing.T, nodes []*e2e.Node, name string, report chan<- string) func() {
-		script := filepath.Join(e2e.Root(), "testdata", "zookeeper", "kazoo_election.py")
-		cmd := exec.CommandContext(t.Context(), python, script, strings.Join(zkAddrs(nodes...), ","), "/election", name)
+		cmd := zkExample(t, nodes, "election.py", name)
 		cmd.Stderr = t.Output()
 		out, err := cmd.StdoutPipe()
 		e2e.Check(t, err)
