@@ -37,7 +37,7 @@ func Start(t testing.TB, n int, options ...string) []*Server {
 		t.Fatal("JARS is not set: run this through make")
 	}
 	subnet := fmt.Sprintf("127.%d.%d.", 1+rand.N(254), rand.N(256))
-	common := "tickTime=2000\ninitLimit=10\nsyncLimit=5\nadmin.enableServer=false\n4lw.commands.whitelist=isro,srvr\nclientPort=2181\n"
+	common := "tickTime=2000\ninitLimit=10\nsyncLimit=5\nadmin.enableServer=false\n4lw.commands.whitelist=isro,srvr,envi,ruok\nclientPort=2181\n"
 	common += "maxClientCnxns=0\nclientPortListenBacklog=4096\n"
 	for id := 1; id <= n && n > 1; id++ {
 		common += fmt.Sprintf("server.%d=%s%[1]d:2888:3888\n", id, subnet)
