@@ -33,8 +33,9 @@ func TestClosingAHoardOfEphemeralsGoesInSteps(t *testing.T) { startCluster(t, 3)
 // closeHoard closes a session that has n ephemeral znodes while another client
 // writes, and returns the time of the slowest write.
 func (c *cluster) closeHoard(n int) (slowest time.Duration) {
-	hoarder, other, watcher := c.session(1), c.session(1), c.session(1)
+	hoarder := c.session(1)
 	hoarder.hoard(n)
+	other, watcher := c.session(1), c.session(1)
 	watcher.do(read(opExists, "/e/0000000000", 1), nil)
 	watcher.do(read(opExists, fmt.Sprintf("/e/%010d", n-1), 1), nil)
 	hoarder.write(hoarder.encode(call{op: opCloseSession}))
@@ -51,8 +52,9 @@ func (c *cluster) closeHoard(n int) (slowest time.Duration) {
 
 func TestLeaderFinishesACloseThatWasCutOff(t *testing.T) {
 	c := startCluster(t, 1)
-	hoarder, other := c.session(0), c.session(0)
+	hoarder := c.session(0)
 	hoarder.hoard(50_000)
+	other := c.session(0)
 	applied := make(chan any)
 	must(t, c.groups[0].Submit(t.Context(), znode.CloseSession(znode.Tenure{Session: hoarder.id}), func(over any, _ error) {
 		go func() { applied <- over }()
