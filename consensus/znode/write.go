@@ -64,7 +64,7 @@ func (t *Tree) applyWrite(at state.Moment, d *decoder) (any, error) {
 		t.result.Done = append(t.result.Done, Outcome{op.Path, n.stat()})
 	}
 	t.advance()
-	t.last.Lift = state.IncarnationOf(t.last.Zxid) - at.Incarnation
+	t.last.Lift = max(t.last.Lift, state.IncarnationOf(t.last.Zxid)-at.Incarnation)
 	return &t.result, nil
 }
 

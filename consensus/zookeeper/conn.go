@@ -108,7 +108,7 @@ func (c *conn) converse(ctx context.Context, socket net.Conn, in io.Reader) erro
 	_ = socket.SetDeadline(time.Time{})
 	var sender sync.WaitGroup
 	sender.Go(func() {
-		c.out.send(patientWriter{socket, c.session.Timeout})
+		c.out.send(patientWriter{socket, c.session.Timeout, c.onSent})
 		c.hangUp()
 	})
 	err := c.readRequests(ctx, in)
@@ -117,6 +117,14 @@ func (c *conn) converse(ctx context.Context, socket net.Conn, in io.Reader) erro
 	c.end()
 	sender.Wait()
 	return err
+}
+
+// onSent keeps alive a client that is working through its backlog, since its pings
+// are not read meanwhile.
+func (c *conn) onSent() {
+	if c.out.backlog.Load() >= outboxFull {
+		c.session.Touch()
+	}
 }
 
 func (c *conn) readRequests(ctx context.Context, in io.Reader) error {

@@ -161,6 +161,7 @@ func (o *outbox) write(w io.Writer, b []byte) bool {
 type patientWriter struct {
 	conn     net.Conn
 	patience time.Duration
+	progress func()
 }
 
 func (w patientWriter) Write(b []byte) (written int, err error) {
@@ -168,7 +169,9 @@ func (w patientWriter) Write(b []byte) (written int, err error) {
 		var n int
 		_ = w.conn.SetWriteDeadline(time.Now().Add(w.patience))
 		n, err = w.conn.Write(b[written:min(len(b), written+outboxFull)])
-		written += n
+		if written += n; err == nil {
+			w.progress()
+		}
 	}
 	return written, err
 }

@@ -39,7 +39,7 @@ func (s *Server) relay(ctx context.Context, client net.Conn, from origin) {
 		}
 		_ = voter.SetReadDeadline(time.Now().Add(farewell))
 	}()
-	_, _ = io.Copy(patientWriter{client, znode.MaxTimeout}, voter)
+	_, _ = io.Copy(patientWriter{client, znode.MaxTimeout, func() {}}, voter)
 	client.Close()
 	voter.Close()
 	<-requestsEnded

@@ -135,6 +135,24 @@ func TestSlowWatcherIsDroppedAndMissesNothingUnawares(t *testing.T) {
 	}
 }
 
+func TestClientThatReadsALongBacklogKeepsItsSession(t *testing.T) {
+	c := startCluster(t, 1)
+	writer := c.session(0)
+	writer.do(create("/a", znode.Persistent), nil)
+	writer.do(setData("/a", make([]byte, 1_000_000)), nil)
+	w := c.connect(0, coordinator.SessionRequest{Timeout: znode.MinTimeout})
+	w.write(w.encode(multi(opMultiRead, slices.Repeat([]call{read(opGetData, "/a", 0)}, 60)...)))
+	size, err := w.in.Peek(4)
+	must(t, err)
+	const sips = 60 // which together take longer than the timeout
+	for left := 4 + int64((&reader{rest: size}).int()); left > 0; time.Sleep(3 * znode.MinTimeout / 2 / sips) {
+		n, err := io.CopyN(io.Discard, w.in, min(left, 1_000_000))
+		must(t, err)
+		left -= n
+	}
+	w.do(call{op: opPing}, nil)
+}
+
 func TestMultiReadCannotGrowWithoutBound(t *testing.T) {
 	w := startCluster(t, 1).session(0)
 	w.do(create("/a", znode.Persistent), nil)
