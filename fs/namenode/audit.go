@@ -111,7 +111,7 @@ func (h *healer) investigate(ctx context.Context, node peer.ID, replicas []names
 	h.Group.View(func() {
 		replicas = slices.DeleteFunc(replicas, func(r namespace.Replica) bool {
 			b, exists := h.Namespace.Block(r.Block)
-			condemned := h.Namespace.Condemned(node, r.Block)
+			condemned := h.Namespace.Covers(node, r)
 			if exists && !condemned && (b.Sealed() || !b.Lists(node)) {
 				doubts = append(doubts, doubt(b, r, node))
 			}

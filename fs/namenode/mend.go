@@ -106,9 +106,17 @@ func (m *mending) inspect(ctx context.Context) {
 	}
 	m.Group.View(func() {
 		for node, patients := range readings {
-			// One that is down is audited when it returns, and one with a delete pending is the sweeper's.
-			up, _ := m.book.Node(node)
-			readings[node] = slices.DeleteFunc(patients, func(p *patient) bool { return !up.Alive || m.Namespace.Condemned(node, p.block) })
+			if up, _ := m.book.Node(node); !up.Alive {
+				delete(readings, node) // it is audited when it returns
+				continue
+			}
+			readings[node] = slices.DeleteFunc(patients, func(p *patient) bool {
+				condemned := m.Namespace.Condemned(node, p.block)
+				if condemned {
+					p.err = errUnsettled // what the delete leaves is looked at afterwards
+				}
+				return condemned
+			})
 		}
 	})
 	outcome.Observe = append(outcome.Observe, m.verify(ctx, readings)...)

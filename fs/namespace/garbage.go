@@ -28,6 +28,12 @@ func (ns *Namespace) Condemned(node peer.ID, id BlockID) bool {
 	return ok
 }
 
+// Covers reports whether the delete that node has pending, if any, will take this replica.
+func (ns *Namespace) Covers(node peer.ID, r Replica) bool {
+	stamp, ok := ns.garbage[node][r.Block]
+	return ok && r.Stamp <= stamp
+}
+
 // Littered returns the nodes that have replicas to delete.
 func (ns *Namespace) Littered() []peer.ID { return slices.Sorted(maps.Keys(ns.garbage)) }
 
