@@ -54,7 +54,7 @@ func TestInteropAFullDiskRecovers(t *testing.T) {
 		t.Fatalf("fsck says %+v", h.FSCounts)
 	}
 
-	door.Run("fs", "rm", "-r", "/filler")
+	door.Run("fs", "rm", "-r", "--skip-trash", "/filler")
 	Eventually(t, "there is room again", func() bool { return put("/after", 64<<20).Status == 0 })
 	awaitCleanFsck(t, door)
 	if door.Run("fs", "cat", kept) != string(files[kept]) || door.Run("fs", "cat", "/after") != string(fileNoise(64<<20)) {
