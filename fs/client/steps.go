@@ -92,6 +92,11 @@ func (f *FS) AddNodes(ctx context.Context, req namenode.Widen) (namespace.Block,
 
 // Restamp commits a block's new stamp and pipeline.
 func (f *FS) Restamp(ctx context.Context, op namespace.Restamp) (namespace.Block, error) {
+	for _, id := range op.Pipeline {
+		if _, member := f.client.transport.Book().Node(id); !member {
+			return namespace.Block{}, fault.Invalid.Errorf("node %s, of the pipeline of block %d, is not in the cluster", id, op.Block)
+		}
+	}
 	return submit[namespace.Block](ctx, f, command{Restamp: &op})
 }
 
