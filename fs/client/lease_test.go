@@ -84,6 +84,14 @@ func TestAppendAndTruncateWithANodeDown(t *testing.T) {
 	r.expectOnEach("/f", slices.Concat(want, data))
 }
 
+func TestAppendWithOneOfTwoReplicasDown(t *testing.T) {
+	r, data := start(t, 3, 0), noise(3000)
+	r.put("/f", data[:1000], client.CreateOptions{Replication: 2})
+	r.crash(int(slices.Max(r.blocks("/f")[0].Nodes)) - 1)
+	r.must(r.flushed("/f", data[1000:]).Close())
+	r.expect("/f", data)
+}
+
 func TestRecoveryKeepsWhatWasFlushed(t *testing.T) {
 	for name, trouble := range map[string]func(rig){
 		"the writer is alive": func(rig) {},

@@ -73,18 +73,17 @@ type Reopening struct {
 }
 
 // reopen leaves the last block's nodes that are down out of its pipeline. If too few
-// would be left, it has the block copied first.
-func (n *NameNode) reopen(ctx context.Context, c group.Call, req Reopening) ([]byte, error) {
+// would be left, the writer goes on in a new block.
+func (n *NameNode) reopen(_ context.Context, c group.Call, req Reopening) ([]byte, error) {
 	op := &req.File
 	var last namespace.Block
 	n.Group.View(func() { last = n.Namespace.Appendable(c.Caller, *op) })
-	op.Minimum = n.minimum(last.Replication)
 	op.Down = slices.DeleteFunc(slices.Clone(last.Nodes), func(id peer.ID) bool {
 		node, _ := n.book.Node(id)
 		return node.Alive
 	})
-	if up := len(last.Nodes) - len(op.Down); up > 0 && up < op.Minimum {
-		n.topUp(ctx, c.Reign, last.ID, nil, op.Minimum+len(op.Down))
+	if up := len(last.Nodes) - len(op.Down); up > 0 && up < n.minimum(last.Replication) {
+		op.NewBlock = true
 	}
 	n.leases.renew(op.Holder)
 	return encode(c, command{Append: op, Once: req.Once}), nil

@@ -200,10 +200,8 @@ type Append struct {
 	Holder string `cbor:"2,keyasint,omitempty"`
 	// NewBlock leaves the last block as it is.
 	NewBlock bool `cbor:"3,keyasint,omitempty"`
-	// Down are the nodes that the NameNode leaves out of the pipeline, which must
-	// keep a Minimum.
-	Down    []peer.ID `cbor:"4,keyasint,omitempty"`
-	Minimum int       `cbor:"5,keyasint,omitempty"`
+	// Down are the nodes that the NameNode leaves out of the pipeline.
+	Down []peer.ID `cbor:"4,keyasint,omitempty"`
 }
 
 // Appendable returns the block that op would go on in, or a zero one.
@@ -233,8 +231,8 @@ func (ns *Namespace) append(who trust.Caller, op Append) (Info, error) {
 	if room := file.roomInLast(op); room > 0 {
 		b := file.lastBlock()
 		pipeline := without(b.nodes(), op.Down...)
-		if need := max(op.Minimum, 1); len(pipeline) < need {
-			return Info{}, fault.Unavailable.Errorf("%s: its last block is on %d working nodes and needs %d: see `bigc fs fsck`", op.Path, len(pipeline), need)
+		if len(pipeline) == 0 {
+			return Info{}, fault.Unavailable.Errorf("%s: no node that has its last block is up: see `bigc fs fsck`", op.Path)
 		}
 		if err := file.parent().afford(usage{space: room * int64(file.attrs().Replication)}, inode{}); err != nil {
 			return Info{}, err
