@@ -126,3 +126,22 @@ func TestInteropHadoopIsRefusedAWrongToken(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestInteropHadoopAddsANodeToItsPipeline(t *testing.T) {
+	h := startHadoop(t)
+	h.must(h.run("grow", "CRC32C", transfer.OpWrite, h.addrs, h.kill[1]))
+	h.expectReplica(0, 2)
+	h.expectReplica(2, 2)
+}
+
+// The block has CRC32C, and the client brings CRC32.
+func TestInteropHadoopAppendsInMidChunk(t *testing.T) {
+	h := startHadoop(t)
+	for _, d := range h.nodes {
+		h.must(Put(t.Context(), d.Transport, d.Transport.Self().ID, []Small{{Replica: replicaOf(1, 1), Data: h.data[:700]}}))
+	}
+	h.must(h.run("append", "CRC32", transfer.OpWrite, h.addrs, nil))
+	for node := range h.nodes {
+		h.expectReplica(node, 2)
+	}
+}

@@ -31,8 +31,6 @@ const (
 	expiryWarning = 90 * 24 * time.Hour
 )
 
-const diskFix = "mount or repair it, and restart the node; to put an empty disk in its place, first create a file named `adopt` on that"
-
 // ServeDoctor answers `bigc doctor`, given how this node examines itself.
 func (s *Server) ServeDoctor(checkup func(context.Context) api.Checkup) {
 	t := s.coordinator.Transport
@@ -115,9 +113,7 @@ func (r *report) examine(c api.Checkup, asker string, now time.Time) {
 		r.add("disk-low", "delete files, or join more nodes", "%s has only %s of %s free", c.Addr, humanize.IBytes(c.DiskFree), humanize.IBytes(c.DiskTotal))
 	}
 	for _, d := range c.Disks {
-		if d.Failure != "" {
-			r.add("disk-failed", diskFix, "%s: %s", c.Addr, d.Failure)
-		} else if d.Free == 0 && !d.Retired {
+		if d.Failure == "" && d.Free == 0 && !d.Retired {
 			r.add("disk-full", "delete files, or add a disk or a node", "the disk at %s on %s is full, and takes no more blocks", d.Path, c.Addr)
 		}
 	}

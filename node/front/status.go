@@ -19,6 +19,8 @@ func (s *Server) status(ctx context.Context) api.Status {
 	c := s.coordinator
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
+	disks := make(chan report, 1)
+	go func() { disks <- s.failedDisks(ctx) }()
 	// The roster comes first: once it shows the voters settled, the roles have moved too.
 	quick, stop := context.WithTimeout(ctx, statusTimeout/2)
 	roster, _ := c.Latest(quick)
@@ -49,7 +51,24 @@ func (s *Server) status(ctx context.Context) api.Status {
 	settled := c.Settled(roster) && len(roster.Members)+len(roster.Removed) >= s.expected
 	status.Healthy = len(roles) == len(c.Groups) && settled
 	status.Findings = append(status.Findings, findings(status, len(roles) == len(c.Groups), settled)...)
+	status.Findings = append(status.Findings, <-disks...)
 	return status
+}
+
+// failedDisks leaves out a node that is slow to answer, which has other symptoms.
+func (s *Server) failedDisks(ctx context.Context) (all report) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout/2)
+	defer cancel()
+	_, nodes := s.files.Usage(ctx)
+	for _, n := range nodes {
+		for _, d := range n.Disks {
+			if d.Failure != "" {
+				all.add("disk-failed", "mount or repair it, and restart the node; to put an empty disk in its place, first create a file named `adopt` on that",
+					"%s: %s", n.Node.IP, d.Failure)
+			}
+		}
+	}
+	return all
 }
 
 // holders returns, for each group, the leader that a quorum follows, or 0.

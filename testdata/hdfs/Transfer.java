@@ -1,17 +1,25 @@
 import java.io.IOException;
 import java.lang.reflect.Proxy;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.EnumSet;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.zip.CRC32;
+import java.util.zip.CRC32C;
+import java.util.zip.Checksum;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.CreateFlag;
 import org.apache.hadoop.fs.FsServerDefaults;
 import org.apache.hadoop.fs.StorageType;
 import org.apache.hadoop.hdfs.DFSClient;
 import org.apache.hadoop.hdfs.DFSInputStream;
 import org.apache.hadoop.hdfs.DFSOutputStream;
 import org.apache.hadoop.hdfs.protocol.*;
+import org.apache.hadoop.io.MD5Hash;
 import org.apache.hadoop.io.Text;
 import org.apache.hadoop.security.token.Token;
 import org.apache.hadoop.util.DataChecksum;
@@ -20,11 +28,13 @@ import org.apache.hadoop.util.DataChecksum;
  * Moves one block with Hadoop's own DFSClient. The NameNode's few answers are given here, so only
  * the DataNodes are under test.
  *
- * <p>Arguments: write|read, a local file, the checksum type, the block id, tokens for stamps 1 and
+ * <p>Arguments: write|grow|append|read, a local file, the checksum type, the block id, tokens for stamps 1 and
  * 2 as IDENTIFIER:PASSWORD, and the nodes as ID:IP:PORT. A write says "midway" and waits for a line.
+ * So does grow, which keeps the last node as a spare. Append adds the file to a block of its first 700 bytes.
  */
 public class Transfer {
   static final int BLOCK_SIZE = 16 << 20;
+  static final int CLOSED = 700;
   static String[] args;
   static byte[] data;
 
@@ -33,14 +43,15 @@ public class Transfer {
     data = Files.readAllBytes(Path.of(args[1]));
     Configuration conf = new Configuration();
     conf.set("dfs.checksum.type", args[2]);
-    conf.set("dfs.client.block.write.replace-datanode-on-failure.policy", "NEVER");
+    conf.set("dfs.client.block.write.replace-datanode-on-failure.policy", args[0].equals("grow") ? "ALWAYS" : "NEVER");
+    conf.set("dfs.checksum.combine.mode", "COMPOSITE_CRC");
     conf.set("dfs.client.max.block.acquire.failures", "0");
     conf.set("dfs.client.socket-timeout", "4000"); // an idle writer sends heartbeats at half of this
     try (DFSClient client = new DFSClient(null, nameNode(), conf, null)) {
-      if (args[0].equals("write")) {
-        write(client);
-      } else {
-        read(client);
+      switch (args[0]) {
+        case "read" -> read(client);
+        case "append" -> append(client);
+        default -> write(client);
       }
     }
   }
@@ -60,7 +71,34 @@ public class Transfer {
     }
   }
 
+  static void append(DFSClient client) throws IOException {
+    try (var out = client.append("/f", 4096, EnumSet.of(CreateFlag.APPEND), null, null)) {
+      out.write(data, CLOSED, 10);
+      out.hflush();
+      out.write(data, CLOSED + 10, data.length - CLOSED - 10);
+    }
+  }
+
+  static void expectChecksums(DFSClient client, int length) throws IOException {
+    Checksum crc = args[2].equals("CRC32") ? new CRC32() : new CRC32C();
+    ByteBuffer sums = ByteBuffer.allocate((length + 511) / 512 * 4);
+    for (int at = 0; at < length; at += 512, crc.reset()) {
+      crc.update(data, at, Math.min(512, length - at));
+      sums.putInt((int) crc.getValue());
+    }
+    // Hadoop hashes its whole buffer of block digests, which has room for two.
+    byte[] md5 = MD5Hash.digest(Arrays.copyOf(MD5Hash.digest(sums.array()).getDigest(), 32)).getDigest();
+    byte[] got = client.getFileChecksum("/f", length).getBytes();
+    crc.update(data, 0, length);
+    if (!Arrays.equals(got, 12, 28, md5, 0, 16)
+        || ByteBuffer.wrap(client.getFileChecksumWithCombineMode("/f", length).getBytes()).getInt() != (int) crc.getValue()) {
+      throw new AssertionError("the checksum of " + length + " bytes differs");
+    }
+  }
+
   static void read(DFSClient client) throws IOException {
+    expectChecksums(client, data.length);
+    expectChecksums(client, 300_001);
     try (DFSInputStream in = client.open("/f")) {
       expect(in.readAllBytes(), 0, data.length);
       for (int at : new int[] {data.length - 1000, 513, 262_000, 0}) {
@@ -83,8 +121,14 @@ public class Transfer {
     return (ClientProtocol) Proxy.newProxyInstance(
         Transfer.class.getClassLoader(),
         new Class<?>[] {ClientProtocol.class, java.io.Closeable.class},
-        (proxy, method, unused) -> switch (method.getName()) {
-          case "create" -> new HdfsFileStatus.Builder().replication(3).blocksize(BLOCK_SIZE).fileId(1).build();
+        (proxy, method, given) -> switch (method.getName()) {
+          case "create" -> status(0);
+          case "append" -> new LastBlockWithStatus(block(1, CLOSED), status(CLOSED));
+          case "getAdditionalDatanode" -> {
+            List<DatanodeInfo> grown = new ArrayList<>(List.of((DatanodeInfo[]) given[3]));
+            grown.add(nodes()[nodes().length - 1]);
+            yield block(1, 0, grown.toArray(DatanodeInfo[]::new));
+          }
           case "addBlock" -> block(1, 0);
           case "updateBlockForPipeline" -> block(2, 0);
           case "getBlockLocations" ->
@@ -96,11 +140,22 @@ public class Transfer {
         });
   }
 
-  static LocatedBlock block(int stamp, long length) {
-    DatanodeInfo[] nodes = Arrays.stream(args).skip(6).map(s -> s.split(":"))
+  static HdfsFileStatus status(long length) {
+    return new HdfsFileStatus.Builder().length(length).replication(3).blocksize(BLOCK_SIZE).fileId(1).build();
+  }
+
+  static DatanodeInfo[] nodes() {
+    return Arrays.stream(args).skip(6).map(s -> s.split(":"))
         .map(n -> new DatanodeInfo.DatanodeInfoBuilder()
             .setNodeID(new DatanodeID(n[1], n[1], n[0], Integer.parseInt(n[2]), 0, 0, 0)).build())
         .toArray(DatanodeInfo[]::new);
+  }
+
+  static LocatedBlock block(int stamp, long length) {
+    return block(stamp, length, Arrays.copyOf(nodes(), nodes().length - (args[0].equals("grow") ? 1 : 0)));
+  }
+
+  static LocatedBlock block(int stamp, long length, DatanodeInfo[] nodes) {
     String[] storages = new String[nodes.length];
     StorageType[] types = new StorageType[nodes.length];
     Arrays.fill(storages, "disk");
