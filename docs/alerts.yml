@@ -43,6 +43,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} is nearly full. Delete files, or join more nodes."
+      - alert: BigcDiskFailed
+        expr: bigc_block_disk_failed == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.disk }} on {{ $labels.instance }} has failed or is not mounted. See bigc doctor."
       - alert: BigcDiskSlow
         expr: rate(bigc_raft_log_write_seconds_total[5m]) / rate(bigc_raft_log_writes_total[5m]) > 0.2
         for: 10m
