@@ -282,7 +282,10 @@ func TestASilentWriterLosesItsFile(t *testing.T) {
 		}
 	})
 	// The client renews too seldom for so short a term.
-	err = r.write("/silent", noise(2*mib), client.CreateOptions{}, func() { r.awaitReplicas(0) })
+	err = r.write("/silent", noise(2*mib), client.CreateOptions{}, func() {
+		r.awaitReplicas(1)
+		r.awaitReplicas(0)
+	})
 	r.want(err, fault.NoLease)
 	_, err = namenode.Complete.Do(t.Context(), c.Groups[0], trust.System, namenode.Progress{Last: namespace.Seal{File: renewed.ID}})
 	r.must(err)
