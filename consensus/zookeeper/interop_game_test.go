@@ -144,7 +144,8 @@ func (g *game) describe(r *reader, shape string) (fields []any) {
 		case 'A':
 			add(r.acl())
 		case 'S':
-			add(g.zxid(r.long()), g.zxid(r.long()), r.long() <= r.long(), r.int(), r.int(), r.int(), g.session(r.long()), r.int(), r.int(), g.zxid(r.long()))
+			czxid, mzxid, ctime, mtime := r.long(), r.long(), r.long(), r.long()
+			add(g.zxid(czxid), g.zxid(mzxid), ctime <= mtime, r.int(), r.int(), r.int(), g.session(r.long()), r.int(), r.int(), g.zxid(r.long()))
 		case 'W':
 			var ids []string
 			for range r.int() {

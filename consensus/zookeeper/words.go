@@ -67,7 +67,7 @@ func (s *Server) answerWord(word string, from origin, relayed bool) []byte {
 		r.conns, r.all = s.survey()
 		w.write(r)
 	}
-	return r.Buffer.Bytes()
+	return r.Bytes()
 }
 
 func (r *report) printf(format string, args ...any) { fmt.Fprintf(&r.Buffer, format, args...) }
