@@ -59,7 +59,7 @@ func (f *FS) Open(ctx context.Context, path string) (*Reader, error) {
 	for i := range info.Blocks {
 		b := &info.Blocks[i]
 		if !b.Sealed() {
-			if b.Length, err = f.client.visible(ctx, *b); err != nil {
+			if b.Length, err = f.client.Visible(ctx, *b); err != nil {
 				return nil, fault.Unavailable.Errorf("%s is being written, and no node could say how far (%v): see `bigc status`", path, err)
 			}
 		}
@@ -69,8 +69,8 @@ func (f *FS) Open(ctx context.Context, path string) (*Reader, error) {
 	return r, nil
 }
 
-// visible asks a block's pipeline how much of it may be read.
-func (c *Client) visible(ctx context.Context, b namespace.Block) (int64, error) {
+// Visible asks a block's pipeline how much of it may be read.
+func (c *Client) Visible(ctx context.Context, b namespace.Block) (int64, error) {
 	absent := make(chan struct{}, len(b.Nodes))
 	length, err := hedged[int64]{pace: &c.paces.length, try: func(ctx context.Context, node peer.ID) (int64, error) {
 		ctx, cancel := context.WithTimeout(ctx, transfer.Patience(1))

@@ -102,7 +102,11 @@ func (c call) summary() (namespace.Summary, error) {
 func (c call) getContentSummary() (proto.Fields, error) {
 	s, err := c.summary()
 	return c.reply.Message(1, func(f proto.Fields) proto.Fields {
-		return f.Int(1, s.Length).Int(2, s.Files).Int(3, s.Dirs).Int(4, s.NameQuota).Int(5, s.Space).Int(6, s.SpaceQuota)
+		f = f.Int(1, s.Length).Int(2, s.Files).Int(3, s.Dirs).Int(4, s.NameQuota).Int(5, s.Space).Int(6, s.SpaceQuota)
+		if s.Dirs == 0 {
+			f = f.String(12, "Replicated") // a file's erasure coding policy
+		}
+		return f
 	}), err
 }
 
@@ -171,9 +175,9 @@ func (c call) listXAttrs() (proto.Fields, error) {
 	if err != nil {
 		return nil, err
 	}
-	names, err := c.fs.XAttrNames(c.ctx, path)
-	for _, name := range names {
-		c.reply = appendXAttr(c.reply, namespace.XAttr{Name: name})
+	all, err := c.fs.XAttrs(c.ctx, path) // HDFS sends the values too, and Go's client uses them
+	for _, a := range all {
+		c.reply = appendXAttr(c.reply, a)
 	}
 	return c.reply, err
 }

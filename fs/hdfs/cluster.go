@@ -16,6 +16,7 @@ var clusterCalls = methods{
 	"getDatanodeReport":         call.getDatanodeReport,
 	"setSafeMode":               call.setSafeMode,
 	"getHAServiceState":         call.getServiceStatus,
+	"getSlowDatanodeReport":     call.nothing, // no node is ever marked as slow
 	"msync":                     call.nothing, // every read is linearizable already
 }
 

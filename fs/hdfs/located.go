@@ -65,9 +65,6 @@ func (l *locator) appendBlocks(f proto.Fields, info *client.Info) proto.Fields {
 	}
 	f = f.Int(1, length).Bool(3, info.Open).Bool(5, last != nil && !growing)
 	for _, b := range info.Blocks {
-		if !b.Sealed() && b.Known == 0 {
-			continue // no byte lies in it yet
-		}
 		start := len(f)
 		f = f.Message(2, func(f proto.Fields) proto.Fields { return l.appendBlock(f, b) })
 		if b.ID == last.ID { // the same again, which saves signing it twice

@@ -2,6 +2,8 @@ package hdfs
 
 import (
 	"errors"
+	"math"
+	"slices"
 
 	"bigc/consensus/fault"
 	"bigc/fs/client"
@@ -62,7 +64,7 @@ func (c call) getLocatedFileInfo() (proto.Fields, error) {
 // describe returns a file with all its blocks. Only a reader needs the right to read it.
 func (c call) describe(path string, toRead bool) (client.Info, error) {
 	if toRead {
-		return c.fs.Range(c.ctx, path, 0, 1<<62)
+		return c.open(path, 0, math.MaxInt64)
 	}
 	page, err := c.fs.ListPage(c.ctx, namespace.List{Path: path, Blocks: true})
 	if err == nil && page.Dir == path {
@@ -106,13 +108,25 @@ func (c call) getBlockLocations() (proto.Fields, error) {
 	if err := c.decode(proto.Into{1: c.path(&path), 2: &offset, 3: &length}); err != nil {
 		return nil, err
 	}
-	info, err := c.fs.Range(c.ctx, path, offset, length)
+	info, err := c.open(path, offset, length)
 	if err != nil {
 		return nil, as(err, fault.NotDirectory, notFound)
 	}
 	locator := c.locator()
 	locator.tokens = true
 	return c.reply.Message(1, func(f proto.Fields) proto.Fields { return locator.appendBlocks(f, &info) }), nil
+}
+
+// open describes a range of a file to its reader. A block is begun before it has bytes,
+// and a client fails on one that no DataNode has. So they are asked, and it is left out.
+func (c call) open(path string, offset, length int64) (client.Info, error) {
+	info, err := c.fs.Range(c.ctx, path, offset, length)
+	if last := info.Last; err == nil && last != nil && !last.Sealed() && last.Known == 0 {
+		if visible, err := c.Files.Visible(c.ctx, *last); err == nil && visible == 0 {
+			info.Blocks, info.Last = slices.DeleteFunc(info.Blocks, func(b namespace.Block) bool { return b.ID == last.ID }), nil
+		}
+	}
+	return info, err
 }
 
 func (c call) getPreferredBlockSize() (proto.Fields, error) {

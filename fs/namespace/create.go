@@ -16,9 +16,8 @@ const (
 	DefaultBlockSize   = 128 << 20
 	DefaultReplication = 3
 
-	minBlockSize   = blockSizeUnit
+	minBlockSize   = 512
 	maxBlockSize   = 2 << 30
-	blockSizeUnit  = 512 // a block holds whole checksum chunks
 	maxReplication = 16
 	maxFileBlocks  = 100_000
 	maxHolder      = 1024
@@ -58,15 +57,23 @@ type draft struct {
 
 func (op Create) attributes(who trust.Caller) (a attributes, err error) {
 	a = attributes{Owner: who.User, BlockSize: cmp.Or(op.BlockSize, DefaultBlockSize), Replication: cmp.Or(op.Replication, DefaultReplication)}
+	// Java's client appends only to blocks of whole checksum chunks. HDFS lets others ask for any size.
+	if a.BlockSize%minBlockSize != 0 && !op.Visible {
+		return a, badBlockSize(a.BlockSize)
+	}
 	a.Mode, err = modeOr(op.Mode, fileMode)
 	return a, cmp.Or(err, checkBlockSize(a.BlockSize), checkReplication(a.Replication), checkHolder(op.Holder))
 }
 
 func checkBlockSize(size int64) error {
-	if size < minBlockSize || size > maxBlockSize || size%blockSizeUnit != 0 {
-		return fault.Invalid.Errorf("block size %d: choose a multiple of %d, up to 2G", size, blockSizeUnit)
+	if size < minBlockSize || size > maxBlockSize {
+		return badBlockSize(size)
 	}
 	return nil
+}
+
+func badBlockSize(size int64) error {
+	return fault.Invalid.Errorf("block size %d: choose a multiple of %d, up to 2G", size, minBlockSize)
 }
 
 func checkReplication(replication int) error {

@@ -33,11 +33,12 @@ func (ns *Namespace) mkdir(at state.Moment, who trust.Caller, op Mkdir) error {
 		return fail(op.Path, fault.Exists)
 	case p.entry.exists():
 		return nil
-	case op.NoParents && p.lacksParent(who):
-		return fail(path.Dir(op.Path), fault.NotFound)
 	}
 	if err := p.admit(who, usage{dirs: 1}, inode{}); err != nil {
 		return err
+	}
+	if op.NoParents && p.lacksParent(who) {
+		return fail(path.Dir(op.Path), fault.NotFound)
 	}
 	p.makeParents(at, who, mode|0o300).makeDirectory(at, who, p.name, mode)
 	return nil

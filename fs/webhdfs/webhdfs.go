@@ -17,7 +17,7 @@ import (
 )
 
 // Port is where every node serves WebHDFS, in clear and over TLS.
-const Port = 9870
+const Port = hdfs.WebPort
 
 const prefix = "/webhdfs/v1"
 
