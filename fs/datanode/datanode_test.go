@@ -1,161 +1,119 @@
 package datanode
 
 import (
-	"errors"
-	"log/slog"
 	"testing"
 	"time"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/group"
-	"bigc/consensus/group/grouptest"
-	"bigc/consensus/peer"
 	"bigc/fs/namespace"
 	"bigc/fs/transfer"
 )
 
-// rig is one DataNode, which the test drives over its own transport.
-type rig struct {
-	*testing.T
-	config Config
-	links  *transfer.Links
-}
-
-const self peer.ID = 1
-
-func start(t *testing.T) *rig {
-	node := grouptest.New(t, 1).Nodes[0]
-	r := &rig{T: t, config: Config{Dir: node.Dir, Transport: node.Transport, Key: transfer.Key{9}, Log: slog.New(slog.DiscardHandler)}}
-	r.config.Space = func(string) (uint64, uint64, error) { return 1 << 30, 1 << 30, nil }
-	r.restart()
-	return r
-}
-
-func (r *rig) restart() {
-	_, err := Open(r.config)
-	r.must(err)
-	r.links = transfer.NewLinks(r.config.Transport.Dial)
-}
-
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
-func (r *rig) want(kind fault.Kind, err error) {
-	r.Helper()
-	if !errors.Is(err, kind) {
-		r.Fatalf("got %v, want %q", err, kind)
-	}
-}
-
-func (r *rig) request(block, stamp uint64) transfer.WriteRequest {
-	return transfer.WriteRequest{
-		Header:  r.config.Key.Header(transfer.Grant{Op: transfer.OpWrite, Block: block, Stamp: stamp, Limit: 1024}, time.Now()),
-		Targets: []transfer.Target{transfer.TargetOf(r.config.Transport.Self())}, Stage: transfer.StageCreate, Checksum: transfer.DefaultChecksum,
-	}
-}
-
-func packet(offset int64, data string) *transfer.Packet {
-	p := &transfer.Packet{Offset: offset, Data: []byte(data), Last: data == ""}
-	transfer.DefaultChecksum.Sum(p)
-	return p
-}
-
-// write leaves the pipeline open, as a writer that has frozen would.
-func (r *rig) write(req transfer.WriteRequest, packets ...*transfer.Packet) error {
-	pipeline, err := r.links.Write(r.Context(), req)
-	for _, p := range packets {
-		if err == nil {
-			err = errors.Join(pipeline.Send(p), pipeline.Await(p.Seq))
+func TestBadWritesAreRefused(t *testing.T) {
+	c := startCluster(t, 1)
+	for kind, ways := range map[fault.Kind][]func(*transfer.WriteRequest){
+		fault.Denied: {
+			func(r *transfer.WriteRequest) { r.Token = transfer.Token{} },
+			func(r *transfer.WriteRequest) { r.Header = header(transfer.OpRead, 1, 1) },
+			func(r *transfer.WriteRequest) { r.NewStamp = 2 },
+		},
+		fault.Unsupported: {
+			func(r *transfer.WriteRequest) { r.Stage = 7 },
+			func(r *transfer.WriteRequest) { r.Checksum.Type = transfer.NoChecksum },
+		},
+	} {
+		for _, spoil := range ways {
+			req := transfer.WriteRequest{Header: header(transfer.OpWrite, 1, 1), Targets: c.targets(1), Stage: transfer.StageCreate, Checksum: transfer.DefaultChecksum}
+			spoil(&req)
+			_, err := c.links.Write(t.Context(), req)
+			c.want(kind, err)
 		}
 	}
-	return err
+
+	w := c.create(2, 1)
+	c.must(w.pipeline.Send(&transfer.Packet{Sums: []byte("sums"), Data: []byte("data")}))
+	c.want(fault.Corrupt, w.pipeline.Await(0))
+	for block, skip := range map[uint64]struct{ to, size int64 }{3: {512, 1}, 4: {5, 0}} { // a gap, and an end that is not
+		w = c.create(block, 1).send(4)
+		w.length = skip.to
+		c.want(fault.Invalid, w.try(skip.size))
+	}
+	limited := transfer.Key{}.Header(transfer.Grant{Op: transfer.OpWrite, Block: 5, Stamp: 1, Limit: 1024}, time.Now())
+	pipeline, err := c.links.Write(t.Context(), transfer.WriteRequest{Header: limited, Targets: c.targets(1), Stage: transfer.StageCreate, Checksum: transfer.DefaultChecksum})
+	c.must(err)
+	c.want(fault.Invalid, (&writer{c, pipeline, 0}).send(1024).try(1))
+
+	c.create(6, 1).send(4).finish()
+	_, err = c.connect(transfer.StageCreate, 6, 1, 1, 0, 1)
+	c.want(fault.Exists, err)
+	_, err = c.links.Read(t.Context(), 1, transfer.ReadRequest{Header: header(transfer.OpWrite, 6, 1), Length: 4})
+	c.want(fault.Denied, err)
+	c.expect(6, 1, 4, 1)
 }
 
-func (r *rig) read(block, stamp uint64, length int64) (string, error) {
-	header := r.config.Key.Header(transfer.Grant{Op: transfer.OpRead, Block: block, Stamp: stamp}, time.Now())
-	d, err := r.links.Read(r.Context(), self, transfer.ReadRequest{Header: header, Length: length})
-	if err != nil {
-		return "", err
+func TestOtherOperationsAreRefused(t *testing.T) {
+	c := startCluster(t, 1)
+	for _, op := range []byte{82, 83, 84, 87, 88, 89, 90} {
+		socket, err := c.nodes[1].Dial(t.Context())
+		c.must(err)
+		_, err = socket.Write([]byte{0, 28, op, 0})
+		c.must(err)
+		var resp transfer.Response
+		if c.must(transfer.NewConn(t.Context(), socket).Receive(&resp)); resp.Status != transfer.Unsupported {
+			t.Errorf("operation %d got %+v", op, resp)
+		}
 	}
-	defer d.Close()
-	p, err := d.Next()
-	if err != nil {
-		return "", err
-	}
-	return string(p.Data), nil
-}
-
-func (r *rig) expect(block, stamp uint64, want string) {
-	r.Helper()
-	if got, err := r.read(block, stamp, int64(len(want))); got != want {
-		r.Fatalf("read %q, %v; want %q", got, err, want)
-	}
-}
-
-func TestBadWritesAreRefused(t *testing.T) {
-	r := start(t)
-	unsigned, appending, unchecked := r.request(1, 1), r.request(1, 1), r.request(1, 1)
-	unsigned.Token, appending.Stage, unchecked.Checksum.Type = transfer.Token{}, 7, transfer.NoChecksum
-	r.want(fault.Denied, r.write(unsigned))
-	r.want(fault.Unsupported, r.write(appending))
-	r.want(fault.Unsupported, r.write(unchecked))
-
-	damaged := packet(0, "data")
-	damaged.Data[0]++
-	r.want(fault.Corrupt, r.write(r.request(2, 1), damaged))
-	r.want(fault.Invalid, r.write(r.request(3, 1), packet(512, "after a gap")))
-	r.want(fault.Invalid, r.write(r.request(4, 1), packet(0, string(make([]byte, 1025)))))
-	r.want(fault.Invalid, r.write(r.request(5, 1), packet(0, "data"), packet(5, "")))
-
-	r.must(r.write(r.request(6, 1), packet(0, "data"), packet(4, "")))
-	r.want(fault.Exists, r.write(r.request(6, 1)))
-	_, err := r.links.Read(t.Context(), self, transfer.ReadRequest{Header: r.request(6, 1).Header, Length: 4})
-	r.want(fault.Denied, err)
-	r.expect(6, 1, "data")
 }
 
 func TestResume(t *testing.T) {
-	r := start(t)
-	resume := func(block uint64) transfer.WriteRequest {
-		req := r.request(block, 2)
-		req.Stage, req.Stamp, req.NewStamp, req.Acked, req.Sent = transfer.StageResume, 1, 2, 2, 4
-		return req
+	c := startCluster(t, 1)
+	c.create(1, 1).send(2) // and freezes
+	c.create(2, 1).send(2).finish()
+	for block := uint64(1); block <= 2; block++ {
+		w, err := c.connect(transfer.StageResume, block, 1, 2, 2, 1)
+		c.must(err)
+		w.length = 0
+		w.send(4).finish()
+		c.expect(block, 2, 4, 1)
 	}
-	r.must(r.write(r.request(1, 1), packet(0, "da")))
-	r.must(r.write(resume(1), packet(0, "data"), packet(4, "")))
-	r.expect(1, 2, "data")
+	c.create(3, 1).send(1, 1)
+	c.restart(1)
+	_, err := c.connect(transfer.StageResume, 3, 1, 2, 2, 1)
+	c.want(fault.Unavailable, err) // its bytes were never synced
+}
 
-	r.must(r.write(r.request(2, 1), packet(0, "data"), packet(4, "")))
-	r.must(r.write(resume(2), packet(4, "")))
-	r.expect(2, 2, "data")
-
-	r.must(r.write(r.request(3, 1), packet(0, "d"), packet(0, "da")))
-	r.restart()
-	r.want(fault.Unavailable, r.write(resume(3))) // its bytes were never synced
+func TestALocalReadReportsDamage(t *testing.T) {
+	c := startCluster(t, 1)
+	c.create(1, 1).send(600_000).finish()
+	c.links.UseLocal(1, c.nodes[1])
+	c.expect(1, 1, 600_000, 1)
+	c.rot(1, 500_000)
+	got, err := c.read(1, 1, 1, 600_000)
+	if c.want(fault.Corrupt, err); len(got) > 500_000 || len(c.nodes[1].suspects.take()) != 1 {
+		t.Fatalf("%d bytes were served, or the damage was not reported", len(got))
+	}
 }
 
 func TestDeletesAreFencedAndStamped(t *testing.T) {
-	r := start(t)
-	r.must(r.write(r.request(1, 5), packet(0, "data"), packet(4, "")))
+	c := startCluster(t, 1)
+	w, err := c.connect(transfer.StageCreate, 1, 5, 5, 0, 1)
+	c.must(err)
+	w.send(4).finish()
 	order := func(term, serial, stamp uint64) error {
-		o := DeleteOrder{group.Fence{Term: term}, serial, []namespace.Replica{replicaOf(1, stamp)}}
-		_, err := Delete.Call(t.Context(), r.config.Transport, self, o)
+		_, err := Delete.Call(t.Context(), c.transport(), 1, DeleteOrder{group.Fence{Term: term}, serial, []namespace.Replica{replicaOf(1, stamp)}})
 		return err
 	}
-	r.must(order(2, 7, 4))
-	r.want(fault.Fenced, order(2, 6, 5))
-	r.restart()
-	r.want(fault.Fenced, order(1, 8, 5))
-	_, err := Copy.Call(t.Context(), r.config.Transport, self, BlockOrder{Fence: group.Fence{Term: 1}})
-	r.want(fault.Fenced, err)
-	r.expect(1, 5, "data")
+	c.must(order(2, 7, 4))
+	c.want(fault.Fenced, order(2, 6, 5))
+	c.restart(1)
+	c.want(fault.Fenced, order(1, 8, 5))
+	_, err = Copy.Call(t.Context(), c.transport(), 1, BlockOrder{Fence: group.Fence{Term: 1}})
+	c.want(fault.Fenced, err)
+	c.expect(1, 5, 4, 1)
 
-	r.must(order(2, 8, 5))
-	if got, err := r.read(1, 5, 4); err == nil {
-		t.Fatalf("read %q after the delete", got)
-	}
+	c.must(order(2, 8, 5))
+	c.restart(1)
+	_, err = c.nodes[1].Visible(replicaOf(1, 5))
+	c.want(fault.NotFound, err)
 }
