@@ -62,7 +62,8 @@ var (
 	operator    = znode.Identity{Rank: znode.Operator}
 )
 
-// Join enters the queue of a lock, making its znode if there is none.
+// Join enters the queue of a lock, making its znode if there is none. That is no container,
+// as a kazoo Lock fails if it vanishes.
 func (v Visitor) Join(ctx context.Context, c Candidacy) (Ticket, error) {
 	if c.Timeout < znode.MinTimeout || c.Timeout > znode.MaxTimeout {
 		return Ticket{}, fault.Invalid.Errorf("a timeout of %s is out of range: give one from %s to %s", c.Timeout, znode.MinTimeout, znode.MaxTimeout)
@@ -72,7 +73,7 @@ func (v Visitor) Join(ctx context.Context, c Candidacy) (Ticket, error) {
 		if !errors.Is(err, fault.NotFound) {
 			return ticket, err
 		}
-		_, err = v.CreateAll(ctx, znode.Op{Verb: znode.Create, Path: c.Path, ACL: znode.Open, Mode: znode.Container})
+		_, err = v.CreateAll(ctx, znode.Op{Verb: znode.Create, Path: c.Path, ACL: znode.Open})
 		if err != nil && !errors.Is(err, fault.Exists) {
 			return Ticket{}, err
 		}

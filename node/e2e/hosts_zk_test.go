@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/anishathalye/porcupine"
 )
@@ -81,6 +82,7 @@ func TestInteropHistoriesShowAPlantedBug(t *testing.T) {
 		h.awaitWrites(hosts)
 		l.cut(apart([]*host{follower}, except(hosts, follower))...)
 		h.awaitWrites(except(hosts, follower))
+		time.Sleep(time.Second) // of reads from the follower, which is now behind
 		l.cut()
 	}
 	if result := h.check(); result != porcupine.Illegal {
