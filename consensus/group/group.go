@@ -230,6 +230,11 @@ func (g *Group) handOut() {
 		if !raft.IsEmptySnap(ready.Snapshot) {
 			g.restored, g.conf = ready.Snapshot.GetMetadata().GetIndex(), ready.Snapshot.GetMetadata().GetConfState()
 		}
+		// The goroutine that was woken last runs first, and a send should not wait behind a sync.
+		if i := slices.IndexFunc(ready.Messages, func(m *pb.Message) bool { return m.GetTo() == raft.LocalAppendThread }); i > 0 {
+			g.route(ready.Messages[i])
+			ready.Messages = slices.Concat(ready.Messages[:i], ready.Messages[i+1:])
+		}
 		var canvass []*pb.Message
 		for _, m := range ready.Messages {
 			if m.GetType() == pb.MsgVote {

@@ -493,3 +493,36 @@ func TestTrimBringsACheckpointEarly(t *testing.T) {
 	c.restart(0)
 	c.wantAll(0, 20, 1)
 }
+
+func TestAVoterReadsItsOwnReplicaUnlessItIsBehind(t *testing.T) {
+	c := start(t, 4, 0)
+	const who = group.Read[struct{}, int]("who")
+	for i, g := range c.groups {
+		who.Serve(g, func(trust.Caller, struct{}) (int, error) { return i, nil })
+	}
+	follower := func() int { return (c.leader() + 1) % 3 }
+	answers := func(asked, want int) bool {
+		got, err := who.Do(t.Context(), c.groups[asked], trust.System, struct{}{})
+		c.check(err)
+		return got == want
+	}
+	grouptest.Eventually(t, "a follower answers", func() bool { return answers(follower(), follower()) })
+	grouptest.Eventually(t, "the leader answers for a node without a replica", func() bool { return answers(3, c.leader()) })
+
+	stuck := follower()
+	var read atomic.Uint64
+	var reader sync.WaitGroup
+	c.groups[stuck].View(func() { // which keeps it from applying
+		reader.Go(func() {
+			_, wrote := add.Do(t.Context(), c.groups[stuck], trust.System, bump{Counter: 1})
+			n, err := get.Do(t.Context(), c.groups[stuck], trust.System, 1)
+			if read.Store(n); n != 1 || wrote != nil || err != nil {
+				t.Errorf("got %d, %v, %v", n, wrote, err)
+			}
+		})
+		grouptest.Eventually(t, "it has asked the leader, or leads by chance", func() bool {
+			return read.Load() > 0 || c.groups[stuck].Status().Leader == peer.ID(stuck+1)
+		})
+	})
+	reader.Wait()
+}

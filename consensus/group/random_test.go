@@ -57,7 +57,10 @@ type streams struct {
 
 type numbered struct{ Stream, N uint64 }
 
-const extend = group.Write[numbered, uint64]("extend")
+const (
+	extend  = group.Write[numbered, uint64]("extend")
+	lengths = group.Read[struct{}, map[uint64]uint64]("lengths")
+)
 
 func (m *streams) Apply(_ state.Moment, cmd []byte) (any, error) {
 	var c numbered
@@ -286,8 +289,11 @@ func (s *storm) repeat(steps ...func(context.Context)) (end func()) {
 
 func (s *storm) attend(i int, g *group.Group, m *streams) {
 	extend.Serve(g, func(_ context.Context, _ group.Call, c numbered) ([]byte, error) { return state.Encode(c), nil })
+	lengths.Serve(g, func(trust.Caller, struct{}) (map[uint64]uint64, error) { return maps.Clone(m.values), nil })
 	p := &process{Group: g, machine: m}
-	p.endClients = s.repeat(s.submitter(p), s.writer(p), s.writer(p), func(ctx context.Context) { s.read(ctx, p) })
+	p.endClients = s.repeat(s.submitter(p), s.writer(p), s.writer(p), func(ctx context.Context) { s.read(ctx, p) }, func(ctx context.Context) {
+		s.checked(func() (map[uint64]uint64, error) { return lengths.Do(ctx, g, trust.System, struct{}{}) })
+	})
 	s.processes[i] = p
 }
 
@@ -337,22 +343,31 @@ func (s *storm) answered(c numbered, got any, err error, worked *atomic.Int64) {
 	}
 }
 
-// read returns a replica's state after a barrier, or nil. It must hold all that any
-// node had acknowledged before.
-func (s *storm) read(ctx context.Context, p *process) (values map[uint64]uint64) {
+// read returns a replica's state after a barrier, or nil.
+func (s *storm) read(ctx context.Context, p *process) map[uint64]uint64 {
+	return s.checked(func() (values map[uint64]uint64, err error) {
+		if err = p.Sync(ctx); err == nil {
+			p.View(func() { values = maps.Clone(p.machine.values) })
+			p.reads.Add(1)
+		}
+		return values, err
+	})
+}
+
+// checked returns what read does, which must hold all that any node had acknowledged before.
+func (s *storm) checked(read func() (map[uint64]uint64, error)) map[uint64]uint64 {
 	s.mu.Lock()
 	acked := maps.Clone(s.acked)
 	s.mu.Unlock()
-	if p.Sync(ctx) != nil {
+	values, err := read()
+	if err != nil {
 		return nil
 	}
-	p.View(func() { values = maps.Clone(p.machine.values) })
 	for stream, n := range acked {
 		if values[stream] < n {
 			s.t.Errorf("read %d in stream %d after %d was acknowledged", values[stream], stream, n)
 			break
 		}
 	}
-	p.reads.Add(1)
 	return values
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"syscall"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/state"
@@ -16,6 +17,8 @@ const (
 	mergeAtRuns = 32
 	// Overruled records that take less than this are not worth a merge.
 	leastMerge = 1 << 20
+	// A merge leaves this much of the disk to the logs, which cannot wait.
+	logRoom = 32 << 20
 )
 
 // writeRecords adds records and their head to a checkpoint file, which it makes if need be.
@@ -55,6 +58,13 @@ func compact(path string) error {
 	merged := &recordFile{path: path + ".new"}
 	if err := os.RemoveAll(merged.path); err != nil {
 		return err
+	}
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(path, &disk); err != nil {
+		return err
+	}
+	if disk.Bavail*uint64(disk.Bsize) < uint64(size+logRoom) {
+		return syscall.ENOSPC
 	}
 	defer os.Remove(merged.path)
 	if err := merged.addRun(f.each); err != nil {
