@@ -16,7 +16,7 @@ import (
 const (
 	mergeAtRuns = 32
 	// Overruled records that take less than this are not worth a merge.
-	leastMerge = 1 << 20
+	leastMerge = 32 << 20
 	// A merge leaves this much of the disk to the logs, which cannot wait.
 	logRoom = 32 << 20
 )

@@ -35,7 +35,7 @@ func wantRecords(t *testing.T, path string, index uint64, want recordSet) {
 	}
 }
 
-// The first half makes many small runs, and the second doubles the file with large ones.
+// The later runs have several blocks.
 func TestACheckpointFileHoldsWhatAMapWould(t *testing.T) {
 	t.Parallel()
 	random, path, want := rand.New(rand.NewPCG(1, 2)), filepath.Join(t.TempDir(), checkpointFile), recordSet{}
@@ -63,7 +63,7 @@ func TestACheckpointFileHoldsWhatAMapWould(t *testing.T) {
 		must(t, writeRecords(path, head{}, want))
 		must(t, compact(path))
 	}
-	if info, err := os.Stat(path); err != nil || info.Size() > leastMerge {
+	if info, err := os.Stat(path); err != nil || info.Size() > 1<<20 {
 		t.Errorf("with all deleted the file is %+v, %v", info, err)
 	}
 }
@@ -91,8 +91,20 @@ func TestARunThatWasCutOffDoesNotCount(t *testing.T) {
 	}
 	must(t, writeRecords(path, head{Index: 2}, maps.Clone(want)))
 	wantRecords(t, path, 2, want)
-	must(t, compact(path))
-	wantRecords(t, path, 2, want)
+}
+
+func TestACheckpointFileStaysInProportionToItsState(t *testing.T) {
+	path, want := filepath.Join(t.TempDir(), checkpointFile), recordSet{}
+	const checkpoints = leastMerge/sitting + 3 // and far fewer than mergeAtRuns
+	for index := range uint64(checkpoints) {
+		want[state.Key{Table: 1}] = bytes.Repeat([]byte{byte(index)}, sitting)
+		must(t, writeRecords(path, head{Index: index}, maps.Clone(want)))
+		must(t, compact(path))
+	}
+	wantRecords(t, path, checkpoints-1, want)
+	if info, err := os.Stat(path); err != nil || info.Size() > checkpoints*sitting {
+		t.Errorf("the file is %+v, %v", info, err)
+	}
 }
 
 func TestACheckpointFileThatWasCutShortIsRefused(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io"
 	"slices"
 
@@ -53,6 +52,9 @@ func (w *runWriter) put(key state.Key, value []byte) error {
 	if value != nil {
 		size = uint64(len(value)) + 1
 	}
+	if w.block == nil {
+		w.block = make([]byte, 0, fullBlock+fullBlock/16)
+	}
 	w.block = append(binary.AppendUvarint(binary.AppendUvarint(append(w.block, key.Table), key.ID), size), value...)
 	if len(w.block) >= fullBlock {
 		w.seal()
@@ -67,8 +69,8 @@ func (w *runWriter) put(key state.Key, value []byte) error {
 
 func (w *runWriter) seal() {
 	if len(w.block) > 0 {
-		w.sealed[w.End] = append(make([]byte, 0, len(w.block)+crc32.Size), w.block...)
-		w.End, w.Size, w.block = w.End+1, w.Size+len(w.block), w.block[:0]
+		w.sealed[w.End] = w.block
+		w.End, w.Size, w.block = w.End+1, w.Size+len(w.block), nil
 	}
 }
 
