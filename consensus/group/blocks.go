@@ -101,10 +101,12 @@ func (f *recordFile) readBlock(number uint64, buf []byte) (block []byte, err err
 
 // writeBlocks stores blocks in one transaction.
 func (f *recordFile) writeBlocks(blocks map[uint64][]byte) error {
-	db, err := bbolt.Open(f.path, 0o600, &bbolt.Options{Timeout: time.Second})
+	// A transaction that outgrows the mapping copies all that it holds.
+	db, err := bbolt.Open(f.path, 0o600, &bbolt.Options{Timeout: time.Second, InitialMmapSize: 1 << 30})
 	if err != nil {
 		return err
 	}
+	db.AllocSize = 0 // snapshots and backups would carry the padding
 	err = db.Update(func(tx *bbolt.Tx) error {
 		bucket, err := tx.CreateBucketIfNotExists(blocksBucket)
 		if err != nil {
