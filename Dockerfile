@@ -10,6 +10,6 @@ RUN make build
 # Not scratch: jobs need programs to run, and accounts to run as.
 FROM debian:stable-slim
 COPY --from=build /src/bin/bigc /usr/local/bin/bigc
-EXPOSE 2181 7470 8020 9866
+EXPOSE 2181 7470 8020 9866 9870
 HEALTHCHECK --interval=2s CMD ["bigc", "status"]
 CMD ["sh", "-c", "exec bigc dev --advertise \"${BIGC_ADVERTISE:-$(hostname -I | cut -d ' ' -f 1)}\""]

@@ -12,9 +12,6 @@ import (
 func (s *Server) ServeWebHDFS(ctx context.Context, l net.Listener) error {
 	web := &webhdfs.Server{Client: s.files, Book: s.coordinator.Transport.Book()}
 	return s.serve(ctx, l, guard(webhdfs.Refuse, func(w http.ResponseWriter, r *http.Request) error {
-		if _, password, ok := r.BasicAuth(); ok { // which is all that some clients can send
-			r.Header.Set("Authorization", "Bearer "+password)
-		}
 		caller, err := s.admit(r, s.coordinator.CheckToken)
 		if err != nil {
 			return err
