@@ -2,7 +2,6 @@ package webhdfs
 
 import (
 	"encoding/hex"
-	"errors"
 	"maps"
 	"net/http"
 	"net/url"
@@ -59,7 +58,7 @@ func open(c *call) (any, error) {
 	c.w.Header().Set("Content-Type", "application/octet-stream")
 	c.w.Header().Set("Content-Length", strconv.FormatInt(file.Narrow(offset, length), 10))
 	if _, err := file.WriteTo(c.w); err != nil {
-		return nil, thrown{err, "java.io.IOException"} // and not one that has the client try another NameNode
+		return nil, thrown{err, ioException} // and not one that has the client try another NameNode
 	}
 	return nil, nil
 }
@@ -74,11 +73,7 @@ func create(c *call) (any, error) {
 	if !c.flag(secondStep, false) || c.bad != nil {
 		return c.redirect()
 	}
-	err := c.receive(c.fs.Create(c.ctx, c.path, o))
-	if errors.Is(err, fault.IsDirectory) {
-		err = thrown{err, hdfs.Exception(fault.Exists)}
-	}
-	if err != nil {
+	if err := c.receive(c.fs.Create(c.ctx, c.path, o)); err != nil {
 		return nil, err
 	}
 	c.w.Header().Set("Location", (&url.URL{Scheme: "webhdfs", Host: c.http.Host, Path: c.path}).String())
@@ -90,7 +85,7 @@ func appendTo(c *call) (any, error) {
 	if c.flag(secondStep, false) {
 		return nil, c.receive(c.fs.Append(c.ctx, c.path))
 	}
-	if _, err := c.fs.IsClosed(c.ctx, c.path); err != nil {
+	if _, err := c.fs.Stat(c.ctx, c.path); err != nil {
 		return nil, err // Java, which streams the second request, would not hear of it there
 	}
 	return c.redirect()
@@ -99,7 +94,7 @@ func appendTo(c *call) (any, error) {
 // receive writes the request's body to a file. A body that breaks off is an error.
 func (c *call) receive(file *client.Writer, err error) error {
 	if err != nil {
-		return err
+		return as(err, fault.IsDirectory, hdfs.Exception(fault.Exists))
 	}
 	defer file.Abort()
 	if _, err := file.ReadFrom(c.http.Body); err != nil {
@@ -113,5 +108,6 @@ func getFileChecksum(c *call) (any, error) {
 		return c.redirect()
 	}
 	sum, err := c.fs.Checksum(c.ctx, c.path, false)
-	return object{"FileChecksum": object{"algorithm": sum.Algorithm, "bytes": hex.EncodeToString(sum.Bytes), "length": len(sum.Bytes)}}, err
+	padded := append(sum.Bytes, 0, 0, 0, 0) // HDFS shows all of a buffer of 32
+	return object{"FileChecksum": object{"algorithm": sum.Algorithm, "bytes": hex.EncodeToString(padded), "length": len(sum.Bytes)}}, err
 }

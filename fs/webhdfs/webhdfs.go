@@ -130,6 +130,7 @@ func (s *Server) Serve(w http.ResponseWriter, r *Request, caller trust.Caller) e
 
 const (
 	illegalArgument = "java.lang.IllegalArgumentException"
+	ioException     = "java.io.IOException"
 	notFound        = "java.io.FileNotFoundException"
 )
 
@@ -137,6 +138,14 @@ const (
 type thrown struct {
 	error
 	class string
+}
+
+// as gives err another class if it is of this kind.
+func as(err error, kind fault.Kind, class string) error {
+	if errors.Is(err, kind) {
+		return thrown{err, class}
+	}
+	return err
 }
 
 // Refuse answers with the exception that HDFS would have thrown.

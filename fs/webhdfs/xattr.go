@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"bigc/consensus/fault"
 	"bigc/fs/namespace"
 )
 
@@ -45,9 +46,10 @@ func setXAttr(c *call) (any, error) {
 	if c.bad != nil {
 		return nil, c.bad
 	}
-	return nil, c.fs.SetXAttr(c.ctx, namespace.SetXAttr{
+	err = c.fs.SetXAttr(c.ctx, namespace.SetXAttr{
 		Path: c.path, XAttr: namespace.XAttr{Name: name, Value: value}, Create: flags["CREATE"] || len(flags) == 0, Replace: flags["REPLACE"] || len(flags) == 0,
 	})
+	return nil, as(err, fault.Exists, ioException)
 }
 
 func removeXAttr(c *call) (any, error) {
@@ -68,7 +70,7 @@ func getXAttrs(c *call) (any, error) {
 	for _, x := range found {
 		attributes = append(attributes, object{"name": x.Name, "value": encodeValue(x.Value, encoding)})
 	}
-	return object{"XAttrs": attributes}, err
+	return object{"XAttrs": attributes}, as(err, fault.NoAttribute, "org.apache.hadoop.hdfs.protocol.XAttrNotFoundException")
 }
 
 // listXAttrs has the names as JSON within a JSON string, as HDFS does.

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -96,7 +97,7 @@ type Report struct {
 // with tabs between the columns that are to be lined up.
 func (r Report) Print(env *Env, v any, text func(w io.Writer)) error {
 	if r.JSON {
-		out := json.NewEncoder(env.Stdout)
+		out := json.NewEncoder(inertJSON{env.Stdout})
 		out.SetIndent("", "  ")
 		out.SetEscapeHTML(false)
 		return out.Encode(v)
@@ -104,6 +105,25 @@ func (r Report) Print(env *Env, v any, text func(w io.Writer)) error {
 	w := tabwriter.NewWriter(env.Stdout, 0, 0, 2, ' ', 0)
 	text(w)
 	return w.Flush()
+}
+
+// inertJSON escapes the control characters that JSON allows and a terminal acts on.
+// Each write must hold whole characters.
+type inertJSON struct{ io.Writer }
+
+func (w inertJSON) Write(text []byte) (int, error) {
+	var out []byte
+	for rest := text; len(rest) > 0; {
+		at := bytes.IndexFunc(rest, func(r rune) bool { return r > '~' && unicode.IsControl(r) })
+		if at < 0 {
+			out = append(out, rest...)
+			break
+		}
+		r, size := utf8.DecodeRune(rest[at:])
+		out, rest = fmt.Appendf(append(out, rest[:at]...), `\u%04x`, r), rest[at+size:]
+	}
+	_, err := w.Writer.Write(out)
+	return len(text), err
 }
 
 // Text escapes whatever in s a terminal would act on instead of showing.

@@ -59,7 +59,7 @@ func newCopier(env *Env, flags CopyFlags, from copySource, to copySink) *copier 
 
 const (
 	// loadsAtOnce is how many streams and batches are on their way.
-	loadsAtOnce = 8
+	loadsAtOnce = 16
 	batchFiles  = 250
 )
 

@@ -168,6 +168,7 @@ Example:
 type followed struct {
 	path, file string
 	offset     int64
+	shorter    bool   // than that, at the last look
 	trouble    string // the last that was told
 }
 
@@ -229,7 +230,9 @@ func (c *FSTail) advance(ctx context.Context, env *Env, f *followed) error {
 		return err
 	}
 	defer d.Close()
-	if d.File != f.file || d.Size < f.offset {
+	// The replicas of a file that is being written differ for a moment, so it takes two looks.
+	shorter := f.shorter && d.Size < f.offset
+	if f.shorter = d.Size < f.offset; d.File != f.file || shorter {
 		fmt.Fprintf(env.Stderr, "bigc: %s was replaced or truncated, and is shown from its start\n", Text(f.path))
 		f.file, f.offset = d.File, 0
 		return c.advance(ctx, env, f)

@@ -19,7 +19,7 @@ import (
 )
 
 // awkwardNames mean something to a URL, a pattern, a shell or a terminal.
-var awkwardNames = []string{"a b", "100%", "50%20x", "a+b", "#1", "数据", "a?b=c&d;e", "[x]", "*", "{a,b}", `back\slash`, "-rf", "\x1b[2J", "line\nbreak"}
+var awkwardNames = []string{"a b", "100%", "50%20x", "a+b", "#1", "数据", "a?b=c&d;e", "[x]", "*", "{a,b}", `back\slash`, "-rf", "\x1b[2J", "\u009b2J", "line\nbreak"}
 
 // fileTree maps relative paths to contents. Those of directories end in a slash.
 type fileTree map[string]string
@@ -118,7 +118,7 @@ func copyTrees(s fileShell) {
 	for _, name := range awkwardNames {
 		s.expect(name, "cat", "/trees/odd/"+name+"/"+name)
 	}
-	if out := s.run("find", "/trees/odd") + s.run("du", "/trees/odd") + s.try("get", "-r", "/trees/copy", back).Stderr; strings.Contains(out, "\x1b") {
+	if out := s.run("find", "/trees/odd") + s.run("du", "--json", "/trees/odd") + s.try("get", "-r", "/trees/copy", back).Stderr; strings.ContainsAny(out, "\x1b\u009b") {
 		s.Fatal("a name reached the terminal as an escape")
 	}
 

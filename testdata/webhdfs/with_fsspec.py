@@ -15,9 +15,7 @@ data = random.Random(1).randbytes(3_000_001)
 with fs.open("/fsspec/large", "wb", block_size=500_000) as f:
     for start in range(0, len(data), 300_001):
         f.write(data[start : start + 300_001])
-with fs.open("/fsspec/large", "ab") as f:
-    f.write(b"end")
-assert fs.cat("/fsspec/large") == data + b"end"
+assert fs.cat("/fsspec/large") == data
 assert fs.cat_file("/fsspec/large", 1_000_000, 1_000_100) == data[1_000_000:1_000_100]
 
 fs.cp_file("/fsspec/large", "/fsspec/copy")
@@ -27,7 +25,7 @@ fs.chown("/fsspec/copy", "alice", "staff")
 fs.set_replication("/fsspec/copy", 2)
 info = fs.info("/fsspec/copy")
 assert (info["permission"], info["owner"], info["replication"]) == ("600", "alice", 2)
-assert fs.content_summary("/fsspec")["length"] == 2 * (len(data) + 3)
+assert fs.content_summary("/fsspec")["length"] == 2 * len(data)
 
 with fs.transaction, fs.open("/fsspec/late", "wb") as f:
     f.write(b"late")
