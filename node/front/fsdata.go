@@ -91,6 +91,7 @@ func get(w http.ResponseWriter, r *http.Request, fs *files.FS) error {
 	w.Header().Set(api.SizeHeader, strconv.FormatInt(file.Size(), 10))
 	w.Header().Set(api.FileHeader, strconv.FormatUint(uint64(file.Info().ID), 10))
 	w.Header().Set("Trailer", api.ChecksumTrailer+", "+api.ErrorTrailer)
+	defer clientOf(r).cork()()
 	sum := api.NewChecksum()
 	n, err := file.WriteTo(io.MultiWriter(sum, w))
 	switch {

@@ -24,6 +24,7 @@ type client struct {
 
 	stream net.Conn
 	secure bool
+	held   []byte        // while corked
 	caller *trust.Caller // once the gate has named it; HTTP/1 runs one request at a time
 }
 
@@ -60,10 +61,36 @@ func (c *client) Read(p []byte) (int, error) {
 }
 
 func (c *client) Write(p []byte) (int, error) {
-	if c.stream == nil {
+	switch {
+	case c.held != nil && len(c.held)+len(p) <= cap(c.held):
+		c.held = append(c.held, p...)
+		return len(p), nil
+	case len(c.held) > 0:
+		both := net.Buffers{c.held, p}
+		c.held = c.held[:0]
+		if _, err := both.WriteTo(c.Conn); err != nil {
+			return 0, err
+		}
+		return len(p), nil
+	case c.stream == nil:
 		return c.Conn.Write(p)
 	}
 	return c.stream.Write(p)
+}
+
+// cork holds small writes back until the next large one. net/http sends each chunk's
+// length with its first 4 KiB, which would wake the reader twice for every chunk.
+func (c *client) cork() (uncork func()) {
+	if c.secure {
+		return func() {}
+	}
+	c.held = make([]byte, 0, 4<<10)
+	return func() {
+		if len(c.held) > 0 {
+			_, _ = c.Conn.Write(c.held) // the next write fails too
+		}
+		c.held = nil
+	}
 }
 
 // CloseWrite lets net/http deliver an early refusal to a client that is still sending.
