@@ -39,6 +39,8 @@ type Env struct {
 	Client         *api.Client
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+
+	literal bool // paths are not patterns
 }
 
 // Execute runs the command that was parsed, and returns the exit status. Its context
@@ -51,7 +53,7 @@ func Execute(parsed *kong.Context, globals Globals) int {
 	parsed.Bind(globals)
 	// Only a command that asks for an Env needs the client's settings to be right.
 	err := errors.Join(
-		parsed.BindSingletonProvider(func() (*Env, error) { return newEnv(globals) }),
+		parsed.BindSingletonProvider(func() (*Env, error) { return newEnv(globals, wantsLiteral(parsed)) }),
 		parsed.BindToProvider(func(env *Env) *api.Client { return env.Client }),
 	)
 	if err == nil {
@@ -72,7 +74,7 @@ func Execute(parsed *kong.Context, globals Globals) int {
 	return 1
 }
 
-func newEnv(g Globals) (*Env, error) {
+func newEnv(g Globals, literal bool) (*Env, error) {
 	login := os.Getenv("USER")
 	if u, err := user.Current(); err == nil {
 		login = u.Username
@@ -80,7 +82,7 @@ func newEnv(g Globals) (*Env, error) {
 	client, err := api.NewClient(api.Options{
 		Addr: cmp.Or(g.Addr, "127.0.0.1"), PortOffset: g.PortOffset, Token: os.Getenv("BIGC_TOKEN"), User: g.As, Login: login,
 	})
-	return &Env{Globals: g, Client: client, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}, err
+	return &Env{Globals: g, Client: client, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, literal: literal}, err
 }
 
 // ExitStatus ends a command with this status and no message.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -19,6 +20,8 @@ import (
 
 // FS groups the commands about files.
 type FS struct {
+	Literal bool `help:"Take every path for a name and none for a pattern, as a script should."`
+
 	Put      FSPut      `cmd:"" help:"Store local files."`
 	Get      FSGet      `cmd:"" help:"Fetch files."`
 	Cp       FSCp       `cmd:"" help:"Copy files within the cluster."`
@@ -82,6 +85,17 @@ func plain[T ~string](args []T) []string {
 		out[i] = string(arg)
 	}
 	return out
+}
+
+// matchSources splits the arguments of a command that moves or copies within the cluster.
+// Some sources may match although others do not.
+func matchSources(ctx context.Context, env *Env, verb string, args []filePath) (sources []string, dest string, unmatched error) {
+	patterns, dest := sourcesAndDest(args)
+	if len(patterns) == 0 {
+		return nil, "", fault.Invalid.Errorf("name a source and a destination: bigc fs %s SOURCE... DEST", verb)
+	}
+	sources, unmatched = expand(ctx, env, patterns)
+	return sources, dest, unmatched
 }
 
 func sourcesAndDest[T ~string](args []T) (sources []string, dest string) {

@@ -135,11 +135,7 @@ Example:
 
 // Run implements the command.
 func (c *FSCp) Run(ctx context.Context, env *Env) error {
-	patterns, dest := sourcesAndDest(c.Paths)
-	if len(patterns) == 0 {
-		return fault.Invalid.Errorf("name a source and a destination: bigc fs cp SOURCE... DEST")
-	}
-	sources, unmatched := expand(ctx, env, patterns)
+	sources, dest, unmatched := matchSources(ctx, env, "cp", c.Paths)
 	if len(sources) == 0 {
 		return unmatched
 	}
@@ -148,7 +144,7 @@ func (c *FSCp) Run(ctx context.Context, env *Env) error {
 		return err
 	}
 	to := &clusterSink{env: env, flags: c.CopyFlags, inherit: true}
-	return joinFailures(unmatched, newCopier(env, c.CopyFlags, clusterSource{env}, to).run(ctx, sources, dest, into || len(patterns) > 1))
+	return joinFailures(unmatched, newCopier(env, c.CopyFlags, clusterSource{env}, to).run(ctx, sources, dest, into || len(c.Paths) > 2))
 }
 
 // FSAppend adds to a file.

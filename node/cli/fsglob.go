@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/alecthomas/kong"
 	"github.com/bmatcuk/doublestar/v4"
 
 	"bigc/consensus/fault"
@@ -13,6 +15,11 @@ import (
 )
 
 func isPattern(s string) bool { return strings.ContainsAny(s, `*?[{\`) }
+
+// wantsLiteral finds FS.Literal, which a command's Run has no other way to.
+func wantsLiteral(parsed *kong.Context) bool {
+	return slices.ContainsFunc(parsed.Flags(), func(f *kong.Flag) bool { return f.Name == "literal" && f.Target.Bool() })
+}
 
 // expand replaces each pattern by the paths that it matches. Its failures are those of
 // patterns that match nothing, and of directories that could not be searched.
@@ -51,7 +58,7 @@ func gatherMatches[T any](ctx context.Context, env *Env, patterns []filePath, as
 }
 
 func glob(ctx context.Context, env *Env, pattern string) ([]string, error) {
-	if !isPattern(pattern) {
+	if env.literal || !isPattern(pattern) {
 		return []string{pattern}, nil
 	}
 	found := []string{"."}

@@ -142,7 +142,7 @@ type FSFind struct {
 
 // Help is shown by --help.
 func (*FSFind) Help() string {
-	return "Example:\n    bigc fs find /logs --name '*.gz' --older 720h -0 | xargs -0 -r bigc fs rm"
+	return "Example:\n    bigc fs find /logs --name '*.gz' --older 720h -0 | xargs -0 -r bigc fs rm --literal"
 }
 
 // Run implements the command.

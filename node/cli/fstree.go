@@ -45,11 +45,7 @@ func (*FSMv) Help() string {
 
 // Run implements the command.
 func (c *FSMv) Run(ctx context.Context, env *Env) error {
-	patterns, dest := sourcesAndDest(c.Paths)
-	if len(patterns) == 0 {
-		return fault.Invalid.Errorf("name a source and a destination: bigc fs mv SOURCE... DEST")
-	}
-	sources, unmatched := expand(ctx, env, patterns)
+	sources, dest, unmatched := matchSources(ctx, env, "mv", c.Paths)
 	if len(sources) == 0 {
 		return unmatched
 	}
@@ -57,7 +53,7 @@ func (c *FSMv) Run(ctx context.Context, env *Env) error {
 	if err != nil {
 		return err
 	}
-	if !into && (len(patterns) > 1 || meansDirectory(sources, dest)) {
+	if !into && (len(c.Paths) > 2 || meansDirectory(sources, dest)) {
 		return fault.NotDirectory.Errorf("%s is not a directory: make it with `bigc fs mkdir`", dest)
 	}
 	if err := distinctNames(sources); err != nil {

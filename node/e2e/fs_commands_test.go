@@ -170,6 +170,7 @@ func matchPatterns(s fileShell) {
 	WantRefusal(s, s.try("cat", "/glob/z*"), "nothing matches")
 	WantRefusal(s, s.try("mv", "-f", "/glob/*/1", "/glob"), "same name")
 	s.run("rm", "-f", "/glob/z*", "/glob/[c]")
+	WantRefusal(s, s.try("rm", "--literal", "/glob/[c]"), "not found")
 	s.expect("c", "cat", "/glob/[c]")
 }
 
