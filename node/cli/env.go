@@ -136,9 +136,6 @@ func hdfsSite(nameservices []string, nodes []api.Node) []property {
 		// A writer goes on without a replacement for a lost node, and healing makes up the copy.
 		{"dfs.client.block.write.replace-datanode-on-failure.best-effort", "true"},
 	}
-	if len(nodes) == 1 { // Java insists on two
-		nodes = append(nodes, nodes[0])
-	}
 	for _, name := range nameservices {
 		var ids []string
 		for i, n := range nodes {

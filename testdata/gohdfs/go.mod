@@ -1,0 +1,6 @@
+// The version of colinmarc/hdfs whose own tests make interop runs against bigc.
+module gohdfs
+
+go 1.26.0
+
+require github.com/colinmarc/hdfs/v2 v2.9.0
