@@ -1,6 +1,6 @@
 # A one-node cluster with temporary data, as a fixture for other containers' tests.
 # See docs/install.md.
-FROM golang:1.26 AS build
+FROM golang:1.27 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

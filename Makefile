@@ -5,7 +5,7 @@ DIST ?= dist
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 # Tools and peers for lint, interop and bench are fetched into .cache.
-GOLANGCI = .cache/golangci-lint-v2.12.2/golangci-lint
+GOLANGCI = .cache/golangci-lint-v2.16.0/golangci-lint
 VENV = .cache/venv
 export INTEROP_PYTHON = $(CURDIR)/$(VENV)/bin/python
 # Each testdata/NAME/pom.xml fills JARS/NAME.
@@ -71,7 +71,7 @@ clean:
 	rm -rf bin dist .cache
 
 $(GOLANGCI):
-	GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+	GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 
 $(VENV)/installed: testdata/requirements.txt
 	python3 -m venv $(VENV)

@@ -24,7 +24,7 @@ const surveyTimeout = 3 * time.Second
 // comes from backup, or if that is nil from the node's own replicas. With a backup
 // the directory may be empty. Blocks, and the groups' old directories, are not touched.
 func Restore(ctx context.Context, dir string, place Place, backup *Backup) (self coordinator.Member, err error) {
-	n := &Node{Config: Config{Dir: dir, Place: place}}
+	n := &Node{Dir: dir, Place: place}
 	if n.dir, err = openDataDir(dir); err != nil {
 		return self, err
 	}

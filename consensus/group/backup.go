@@ -80,7 +80,7 @@ func Restore(r Restoration) error {
 	if err != nil {
 		return err
 	}
-	g := &Group{Config: Config{Machine: r.Machine}, store: to}
+	g := &Group{Machine: r.Machine, store: to}
 	source := r.Backup
 	if source == nil {
 		if g.store, err = findStore(r.From); err != nil {

@@ -28,7 +28,7 @@ func (f *recordFile) addRun(fill func(put func(state.Key, []byte) error) error) 
 	if len(f.runs) > 0 {
 		first = f.runs[len(f.runs)-1].End
 	}
-	w := runWriter{file: f, run: run{First: first, End: first}, sealed: map[uint64][]byte{}}
+	w := runWriter{file: f, First: first, End: first, sealed: map[uint64][]byte{}}
 	if err := fill(w.put); err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func (s *Store) Read(r namespace.Replica) (*Reader, error) {
 }
 
 func (s *Store) open(e entry, t *tail) (*Reader, error) {
-	r := &Reader{State: State{Stamp: e.Stamp, Finished: e.stage == finished, Stranded: e.stage == stranded}}
+	r := &Reader{Stamp: e.Stamp, Finished: e.stage == finished, Stranded: e.stage == stranded}
 	switch {
 	case e.stage == empty:
 		r.Checksum, r.contents = t.checksum, nothing{}

@@ -121,7 +121,7 @@ func (s *Store) Run(ctx context.Context) {
 	}
 }
 
-func key(id namespace.BlockID) entry { return entry{Replica: namespace.Replica{Block: id}} }
+func key(id namespace.BlockID) entry { return entry{Block: id} }
 
 func (s *Store) lookup(id namespace.BlockID) (entry, bool) {
 	s.mu.Lock()

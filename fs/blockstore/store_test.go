@@ -24,7 +24,7 @@ type rig struct {
 }
 
 func start(t testing.TB, disks ...string) *rig {
-	r := &rig{TB: t, Store: &Store{Config: Config{Dir: t.TempDir(), Disks: disks, Owner: Owner{"cluster", "node"}, Log: slog.New(slog.DiscardHandler)}}}
+	r := &rig{TB: t, Store: &Store{Dir: t.TempDir(), Disks: disks, Owner: Owner{"cluster", "node"}, Log: slog.New(slog.DiscardHandler)}}
 	r.Space = func(string) (uint64, uint64, error) { return 1 << 40, 1 << 40, nil }
 	r.restart()
 	t.Cleanup(func() { r.closePacks() })

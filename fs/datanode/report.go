@@ -56,7 +56,7 @@ func (d *DataNode) Usage() Usage { return d.store.Usage() }
 
 func (d *DataNode) watch(ctx context.Context, _ peer.ID, known Status) (News, error) {
 	for end := time.Now().Add(WatchPeriod); ctx.Err() == nil; {
-		news := News{Status: Status{Boot: d.boot + uint64(d.store.Failures()), Full: d.store.Full()}, Suspects: d.suspects.take()}
+		news := News{Boot: d.boot + uint64(d.store.Failures()), Full: d.store.Full(), Suspects: d.suspects.take()}
 		if news.Status != known || len(news.Suspects) > 0 || time.Now().After(end) {
 			news.Usage = d.Usage()
 			return news, nil

@@ -200,7 +200,7 @@ func (c *connection) fail(x *exchange, err error) {
 		return
 	}
 	if x == nil {
-		x = &exchange{Call: Call{ID: noCall}}
+		x = &exchange{ID: noCall}
 	}
 	_ = c.conn.SetDeadline(time.Now().Add(lingerTime)) // it fails only on a closed connection
 	c.send(x, e)

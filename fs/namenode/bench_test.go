@@ -92,7 +92,7 @@ func (p *paperNode) serve(t *peer.Transport) {
 		if known.Boot != 0 {
 			peer.Pause(ctx, datanode.WatchPeriod)
 		}
-		return datanode.News{Status: datanode.Status{Boot: 1}, Usage: datanode.Usage{Free: 1 << 40}}, nil
+		return datanode.News{Boot: 1, Usage: datanode.Usage{Free: 1 << 40}}, nil
 	})
 	datanode.Inventory.Serve(t, func(_ context.Context, _ peer.ID, after namespace.BlockID) (page []namespace.Replica, _ error) {
 		i, _ := slices.BinarySearch(p.holds, after+1)

@@ -40,7 +40,7 @@ func (ns *Namespace) truncate(at state.Moment, who trust.Caller, op Truncate) (c
 			b.length, cut = uint32(keep), file.id
 			ns.leases[file.slot] = &lease{
 				Recovering: true, Kept: file.blockCount() - 1,
-				openBlock: openBlock{Writing: true, Truncating: true, Since: b.stamp, Had: keep},
+				Writing: true, Truncating: true, Since: b.stamp, Had: keep,
 			}
 		}
 	})

@@ -88,7 +88,7 @@ func fill(t *testing.T, c *e2e.Cluster) {
 				var batch []api.SmallPut
 				end := int(next.Add(api.MaxBatchFiles))
 				for i := end - api.MaxBatchFiles; i < min(end, *manyFiles); i++ {
-					batch = append(batch, api.SmallPut{FSPut: api.FSPut{Path: filePath(i), Replication: 1}, Contents: api.NewContents([]byte("x"))})
+					batch = append(batch, api.SmallPut{Path: filePath(i), Replication: 1, Contents: api.NewContents([]byte("x"))})
 				}
 				if batch == nil {
 					return nil

@@ -156,7 +156,7 @@ func (c *Dev) runMember(ctx context.Context, globals Globals, member int, ready 
 	cfg := node.Config{
 		Dir: filepath.Join(c.Dir, fmt.Sprint("node", member)), LostAfter: devLostAfter, Temporary: true, Expect: c.Nodes, Ready: ready,
 		Policy: trust.Policy{Trusted: trusted},
-		Place:  node.Place{Bind: c.address(member), PortOffset: globals.PortOffset, Rack: fmt.Sprint("rack", (member-1)%devRacks+1)},
+		Bind:   c.address(member), PortOffset: globals.PortOffset, Rack: fmt.Sprint("rack", (member-1)%devRacks+1),
 	}
 	if c.Advertise.IsValid() {
 		cfg.Bind, cfg.Advertise = netip.IPv4Unspecified(), c.Advertise

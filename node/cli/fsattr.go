@@ -150,7 +150,7 @@ type FSXAttrName struct {
 }
 
 func (n FSXAttrName) request(value []byte) api.FSXAttrRequest {
-	return api.FSXAttrRequest{Path: string(n.Path), XAttr: api.XAttr{Name: string(n.Name), Value: value}}
+	return api.FSXAttrRequest{Path: string(n.Path), Name: string(n.Name), Value: value}
 }
 
 // FSXAttrGet prints an attribute.

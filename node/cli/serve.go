@@ -96,7 +96,7 @@ func (c *Serve) Run(ctx context.Context, globals Globals) error {
 	cfg := node.Config{
 		Dir: c.Dir, Disks: c.Disk, ScrubEvery: c.ScrubEvery,
 		Join: c.Join, Token: c.Token, Resume: c.Resume, Policy: policy, LostAfter: c.LostAfter, SharedAccount: c.SharedAccount,
-		Place: node.Place{Bind: c.Bind, Advertise: c.Advertise, PortOffset: globals.PortOffset, Rack: c.Rack, Gateway: c.Gateway},
+		Bind: c.Bind, Advertise: c.Advertise, PortOffset: globals.PortOffset, Rack: c.Rack, Gateway: c.Gateway,
 	}
 	if c.Prepare {
 		cfg.Prepared = printLocalAddr

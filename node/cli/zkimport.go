@@ -106,7 +106,7 @@ func (t subtree) batches() (all []api.ZKImportRequest) {
 				size += len(g.ID) + overhead/8
 			}
 		}
-		all, rest = append(all, api.ZKImportRequest{ZKTarget: api.ZKTarget{Path: t.znodes[0].Path}, Zxid: t.zxid, Znodes: rest[:n]}), rest[n:]
+		all, rest = append(all, api.ZKImportRequest{Path: t.znodes[0].Path, Zxid: t.zxid, Znodes: rest[:n]}), rest[n:]
 	}
 	return all
 }
@@ -149,7 +149,7 @@ func (t subtree) rehearse() error {
 // checkRoom makes sure that the import meets no znode but the root, and undoes no change to that.
 func (t subtree) checkRoom(ctx context.Context, env *Env) error {
 	top := t.znodes[0]
-	page, err := api.ZKWalk.Call(ctx, env.Client, api.ZKWalkRequest{ZKTarget: api.ZKTarget{Path: top.Path}, Whole: true, Alone: true})
+	page, err := api.ZKWalk.Call(ctx, env.Client, api.ZKWalkRequest{Path: top.Path, Whole: true, Alone: true})
 	if errors.Is(err, fault.NotFound) {
 		return nil
 	}

@@ -278,7 +278,7 @@ func TestFileCommands(t *testing.T) {
 			return net.Dial("tcp", net.JoinHostPort(n.Addr, fmt.Sprint(transfer.Port)))
 		})
 		id := fsck(t, n).Files[0].Blocks[0].ID
-		_, err := links.Read(t.Context(), 0, transfer.ReadRequest{Header: transfer.Header{Block: id, Stamp: id}, Length: 1})
+		_, err := links.Read(t.Context(), 0, transfer.ReadRequest{Block: id, Stamp: id, Length: 1})
 		if !errors.Is(err, fault.Denied) {
 			t.Fatalf("got %v", err)
 		}

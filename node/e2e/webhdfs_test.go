@@ -150,7 +150,7 @@ func TestWebHDFS(t *testing.T) {
 
 	t.Run("refusals", func(t *testing.T) {
 		d := webDoorAt(t, webAddr(n))
-		for _, op := range strings.Fields("CREATESNAPSHOT SETACL SETECPOLICY SETSTORAGEPOLICY CREATESYMLINK SETQUOTABYSTORAGETYPE RENEWDELEGATIONTOKEN") {
+		for op := range strings.FieldsSeq("CREATESNAPSHOT SETACL SETECPOLICY SETSTORAGEPOLICY CREATESYMLINK SETQUOTABYSTORAGETYPE RENEWDELEGATIONTOKEN") {
 			d.expect(400, "UnsupportedOperationException", "PUT", "/tmp", "op="+op, nil)
 		}
 		d.expect(400, "IllegalArgumentException", "GET", "/tmp", "op=DELETE", nil)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -24,10 +25,8 @@ func (s *Server) ServeMonitoring(dir string, disks func() blockstore.Usage) {
 	s.HandleOpen("GET /readyz", func(w http.ResponseWriter, r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), statusTimeout)
 		defer cancel()
-		for _, holder := range s.holders(ctx) {
-			if holder == 0 {
-				return fault.Unavailable.Errorf("not ready: `bigc status` says why")
-			}
+		if slices.Contains(s.holders(ctx), 0) {
+			return fault.Unavailable.Errorf("not ready: `bigc status` says why")
 		}
 		_, err := fmt.Fprintln(w, "ok")
 		return err

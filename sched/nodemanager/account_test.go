@@ -24,7 +24,7 @@ func TestWhoseTasksANodeRunsAsItself(t *testing.T) {
 		{shared: true, owner: trust.Caller{User: "alice", Claimed: true}, refusal: "must be proved"},
 		{shared: true, root: true, owner: trust.Caller{User: "no-such-user"}, refusal: "no account"},
 	} {
-		m := &Manager{Config: Config{User: "bigc", SharedAccount: c.shared}, root: c.root}
+		m := &Manager{User: "bigc", SharedAccount: c.shared, root: c.root}
 		as, env, err := m.account(c.owner)
 		if c.refusal == "" && (err != nil || as != nil || !slices.Contains(env, "USER=bigc")) ||
 			c.refusal != "" && (!errors.Is(err, fault.Denied) || !strings.Contains(err.Error(), c.refusal)) {

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,17 +38,18 @@ func Start(t testing.TB, n int, options ...string) []*Server {
 		t.Fatal("JARS is not set: run this through make")
 	}
 	subnet := fmt.Sprintf("127.%d.%d.", 1+rand.N(254), rand.N(256))
-	common := "tickTime=2000\ninitLimit=10\nsyncLimit=5\nadmin.enableServer=false\n4lw.commands.whitelist=isro,srvr,envi,ruok\nclientPort=2181\n"
-	common += "maxClientCnxns=0\nclientPortListenBacklog=4096\n"
+	var common strings.Builder
+	common.WriteString("tickTime=2000\ninitLimit=10\nsyncLimit=5\nadmin.enableServer=false\n4lw.commands.whitelist=isro,srvr,envi,ruok\nclientPort=2181\n")
+	common.WriteString("maxClientCnxns=0\nclientPortListenBacklog=4096\n")
 	for id := 1; id <= n && n > 1; id++ {
-		common += fmt.Sprintf("server.%d=%s%[1]d:2888:3888\n", id, subnet)
+		common.WriteString(fmt.Sprintf("server.%d=%s%[1]d:2888:3888\n", id, subnet))
 	}
 	var servers []*Server
 	for id := 1; id <= n; id++ {
 		dir, host := t.TempDir(), fmt.Sprint(subnet, id)
 		for name, content := range map[string]string{
 			"myid":    fmt.Sprint(id),
-			"zoo.cfg": fmt.Sprintf("%sdataDir=%s\nclientPortAddress=%s\n", common, dir, host),
+			"zoo.cfg": fmt.Sprintf("%sdataDir=%s\nclientPortAddress=%s\n", common.String(), dir, host),
 		} {
 			if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 				t.Fatal(err)
