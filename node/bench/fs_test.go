@@ -59,7 +59,9 @@ func TestHDFS(t *testing.T) {
 		t.Run(system.name, func(t *testing.T) {
 			s := system.start(t)
 			reportTo := func(way string) func(string, string, float64) {
-				return func(workload, unit string, value float64) { tables[way].add(workload, system.name, figure{unit, value}) }
+				return func(workload, unit string, value float64) {
+					tables[way].add(workload, system.name, figure{unit, value})
+				}
 			}
 			t.Run("go", func(t *testing.T) {
 				loadFiles(t, system.warm, reportTo("go"), func(i int) fileClient {

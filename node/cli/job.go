@@ -176,17 +176,16 @@ func describeCommand(args []string) string {
 }
 
 func describeTasks(t api.JobTasks) string {
-	var text strings.Builder
-	text.WriteString(fmt.Sprintf("%d of %d tasks succeeded", t.Succeeded, t.Total))
+	text := fmt.Sprintf("%d of %d tasks succeeded", t.Succeeded, t.Total)
 	for _, part := range []struct {
 		count int
 		what  string
 	}{{t.Failed, "failed"}, {t.Running, "running"}, {t.Pending, "waiting"}, {t.Reruns, "run again"}, {t.Local, "started beside their data"}} {
 		if part.count > 0 {
-			text.WriteString(fmt.Sprintf(", %d %s", part.count, part.what))
+			text += fmt.Sprintf(", %d %s", part.count, part.what)
 		}
 	}
-	return text.String()
+	return text
 }
 
 func describeFailure(f api.JobFailure) string {
