@@ -7,10 +7,12 @@ import (
 	"os"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/term"
 
+	"bigc/consensus/fault"
 	"bigc/consensus/znode"
 	"bigc/node/api"
 )
@@ -40,8 +42,25 @@ func (*ZK) Help() string {
 	return "For znodes with digest ACLs, set BIGC_ZK_AUTH to user:password, one to a line."
 }
 
-func zkCredentials() []string {
-	return strings.FieldsFunc(os.Getenv("BIGC_ZK_AUTH"), func(r rune) bool { return r == '\n' || r == '\r' })
+// Validate is called by the parser. All that precedes the colon goes into ACLs in clear, so
+// a password on its own must not get that far. The error does not repeat it.
+func (*ZK) Validate() error {
+	for i, credentials := range zkCredentials() {
+		if !strings.Contains(credentials, ":") || !utf8.ValidString(credentials) {
+			return fault.Invalid.Errorf("entry %d of BIGC_ZK_AUTH is not user:password in UTF-8: correct it, or unset the variable", i+1)
+		}
+	}
+	return nil
+}
+
+// zkCredentials passes over blank lines, and the byte order mark of a file that the lines came from.
+func zkCredentials() (all []string) {
+	for line := range strings.FieldsFuncSeq(os.Getenv("BIGC_ZK_AUTH"), func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if line = strings.TrimPrefix(line, "\ufeff"); strings.TrimSpace(line) != "" {
+			all = append(all, line)
+		}
+	}
+	return all
 }
 
 func zkTarget(path string) api.ZKTarget { return api.ZKTarget{Path: path, Auth: zkCredentials()} }

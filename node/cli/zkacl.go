@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode"
 
 	"bigc/consensus/fault"
 	"bigc/node/api"
@@ -67,10 +68,21 @@ func (c *ZKSetACL) Run(ctx context.Context, env *Env) error {
 
 // parseACL reads what a user typed. The tree would take a password for a hash, and keep it in clear.
 func parseACL(args ...string) (acl api.ZKGrants, _ error) {
-	for entry := range strings.SplitSeq(strings.Join(args, ","), ",") {
+	// An id may hold colons, so two entries that were left joined would pass for one.
+	entries := strings.FieldsFunc(strings.Join(args, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	if len(entries) == 0 {
+		return nil, fault.Invalid.Errorf("the ACL is empty: give at least one entry, such as world:anyone:r")
+	}
+	for _, entry := range entries {
 		var g api.ZKGrant
 		if err := g.UnmarshalText([]byte(entry)); err != nil {
 			return nil, err
+		}
+		if g.Scheme == "auth" && g.ID != "" {
+			return nil, fault.Invalid.Errorf("an auth entry names no one: put user:password in BIGC_ZK_AUTH, and write auth::PERMS")
+		}
+		if g.Scheme == "sasl" && strings.ContainsAny(g.ID, ";|") && strings.Contains(g.ID, ":") {
+			return nil, fault.Invalid.Errorf("put commas or spaces between the entries of an ACL")
 		}
 		_, hash, _ := strings.Cut(g.ID, ":")
 		if sum, err := base64.StdEncoding.DecodeString(hash); g.Scheme == "digest" && (err != nil || len(sum) != sha1.Size) {
