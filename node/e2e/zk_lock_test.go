@@ -3,6 +3,10 @@
 package e2e_test
 
 import (
+	"bytes"
+	"errors"
+	"os"
+	"os/exec"
 	"strconv"
 	"syscall"
 	"testing"
@@ -100,6 +104,32 @@ func TestZKLockStopsItsCommandFirst(t *testing.T) {
 				holder.expectStatus(75)
 			}
 		})
+	}
+}
+
+// A shell that execs the lock command leaves it children that are none of its business.
+func TestZKLockSparesTheChildrenThatItInherits(t *testing.T) {
+	t.Parallel()
+	n := e2e.Start(t, 1).Any()
+	for script, status := range map[string]int{"true": 0, "kill -9 $PPID; sleep 600": 128 + 9} {
+		lock := n.Command("zk", "lock", "/a", "--", "sh", "-c", script)
+		shell := exec.Command("sh", "-c", `exec 5<&0; (read line <&5; echo "$line") & exec "$@"`, "sh", lock.Path)
+		shell.Args, shell.Env = append(shell.Args, lock.Args[1:]...), lock.Env
+		typed, keys, err := os.Pipe()
+		e2e.Check(t, err)
+		var out bytes.Buffer
+		shown, screen, err := os.Pipe()
+		e2e.Check(t, err)
+		shell.Stdin, shell.Stdout = typed, screen
+		if err := shell.Run(); shell.ProcessState.ExitCode() != status {
+			t.Errorf("%s: %v", script, err)
+		}
+		_, err = keys.WriteString("still here\n")
+		e2e.Check(t, errors.Join(err, keys.Close(), typed.Close(), screen.Close()))
+		if _, err := out.ReadFrom(shown); out.String() != "still here\n" {
+			t.Errorf("%s: the shell's child printed %q, %v", script, &out, err)
+		}
+		shown.Close()
 	}
 }
 

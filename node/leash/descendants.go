@@ -3,6 +3,7 @@ package leash
 import (
 	"errors"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -42,15 +43,46 @@ func killDescendants(gone <-chan struct{}) {
 	}
 }
 
-func signalDescendants(signal syscall.Signal) {
-	all, _ := procfs.AllProcs()
-	children := map[int][]int{}
-	for _, p := range all {
-		if stat, err := p.Stat(); err == nil {
-			children[stat.PPID] = append(children[stat.PPID], p.PID)
+// killOrphans kills and collects this process's descendants, but for some children and theirs.
+func killOrphans(spared []int) {
+	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
+		family := readFamily()
+		orphans := slices.DeleteFunc(family.own(), func(pid int) bool { return slices.Contains(spared, pid) })
+		if len(orphans) == 0 {
+			return
+		}
+		family.signal(orphans, syscall.SIGKILL)
+		time.Sleep(pause)
+		for _, pid := range orphans {
+			_, _ = syscall.Wait4(pid, nil, syscall.WNOHANG, nil) // one that lives on is met again
 		}
 	}
-	for todo := children[os.Getpid()]; len(todo) > 0; todo = append(todo[1:], children[todo[0]]...) {
+}
+
+func signalDescendants(signal syscall.Signal) {
+	family := readFamily()
+	family.signal(family.own(), signal)
+}
+
+// family lists the children of each process of this host.
+type family map[int][]int
+
+func readFamily() family {
+	all, _ := procfs.AllProcs()
+	f := family{}
+	for _, p := range all {
+		if stat, err := p.Stat(); err == nil {
+			f[stat.PPID] = append(f[stat.PPID], p.PID)
+		}
+	}
+	return f
+}
+
+func (f family) own() []int { return slices.Clone(f[os.Getpid()]) }
+
+// signal reaches these processes and all their descendants.
+func (f family) signal(tops []int, signal syscall.Signal) {
+	for todo := slices.Clone(tops); len(todo) > 0; todo = append(todo[1:], f[todo[0]]...) {
 		_ = syscall.Kill(todo[0], signal) // it may have just exited
 	}
 }

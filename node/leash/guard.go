@@ -14,12 +14,12 @@ import (
 // Guard is the guard process's whole work. It returns the command's status.
 func Guard(args []string) (status int, err error) {
 	syscall.CloseOnExec(ordersFD)
-	syscall.CloseOnExec(cutFD)
-	orders, cut := readOrders(os.NewFile(ordersFD, "orders")), os.NewFile(cutFD, "cut")
-	sayCut := func() { _, _ = cut.Write([]byte{1}) } // the holder may be gone
+	syscall.CloseOnExec(reportsFD)
+	orders, reports := readOrders(os.NewFile(ordersFD, "orders")), os.NewFile(reportsFD, "reports")
+	report := func(what ...byte) { _, _ = reports.Write(what) } // the holder may be gone
 	lease := (<-orders).Lease
 	if lease.Stop.Left() <= 0 {
-		sayCut()
+		report(wasCut, allGone)
 		return 0, nil
 	}
 	command, err := startCommand(args)
@@ -37,7 +37,7 @@ func Guard(args []string) (status int, err error) {
 			exited <- s
 			running = false
 		case <-time.After(lease.Stop.Left()):
-			sayCut()
+			report(wasCut)
 			running = false
 		case o, open := <-orders:
 			switch {
@@ -56,6 +56,7 @@ func Guard(args []string) (status int, err error) {
 	case <-time.After(min(grace, lease.Kill.Left())):
 		killDescendants(gone)
 	}
+	report(allGone)
 	return shellStatus(<-exited), nil
 }
 

@@ -3,7 +3,7 @@
 // Between the holder of the lease and the command stands a guard process, which is
 // told each new end of the lease. It stops the command and all its descendants by
 // then, even if the holder is frozen or killed. If the guard is killed instead, they
-// fall to the holder, which kills them. So the holder must have no other children.
+// fall to the holder, which kills them. So the holder must start no other children meanwhile.
 package leash
 
 import (
@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 
@@ -57,10 +58,16 @@ type order struct {
 	Signal int64
 }
 
-// The guard's descriptors for orders, and for the byte that says that it cut the command short.
+// The guard's descriptors.
 const (
 	ordersFD = 3 + iota
-	cutFD
+	reportsFD
+)
+
+// What the guard reports, in a byte each.
+const (
+	wasCut  = iota // the lease was over
+	allGone        // no descendant is left
 )
 
 // Start runs guard, a program that calls Guard, on this process's standard streams.
@@ -73,24 +80,28 @@ func Start(guard *exec.Cmd, lease Lease) (*Leash, error) {
 		return nil, err
 	}
 	defer guardOrders.Close()
-	cut, guardCut, err := os.Pipe()
+	reports, guardReports, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	defer guardCut.Close()
-	guard.Stdin, guard.Stdout, guard.Stderr, guard.ExtraFiles = os.Stdin, os.Stdout, os.Stderr, []*os.File{guardOrders, guardCut}
+	defer guardReports.Close()
+	guard.Stdin, guard.Stdout, guard.Stderr, guard.ExtraFiles = os.Stdin, os.Stdout, os.Stderr, []*os.File{guardOrders, guardReports}
 	l := &Leash{orders, make(chan Ending, 1)}
 	l.Extend(lease)
+	// A shell hands down children of its own, such as the reader in `> >(gzip > log.gz)`.
+	inherited := readFamily().own()
 	if err := guard.Start(); err != nil {
 		return nil, fmt.Errorf("start the command's guard: %w", err)
 	}
 	go func() {
 		defer orders.Close()
-		defer cut.Close()
+		defer reports.Close()
 		_ = guard.Wait() // the status is kept
-		killDescendants(reap(0, nil))
-		said, _ := io.ReadAll(cut)
-		l.ended <- Ending{shellStatus(guard.ProcessState.Sys().(syscall.WaitStatus)), len(said) > 0}
+		said, _ := io.ReadAll(reports)
+		if !slices.Contains(said, allGone) {
+			killOrphans(inherited)
+		}
+		l.ended <- Ending{shellStatus(guard.ProcessState.Sys().(syscall.WaitStatus)), slices.Contains(said, wasCut)}
 	}()
 	return l, nil
 }
