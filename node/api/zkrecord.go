@@ -13,6 +13,11 @@ type ZKRecord struct {
 	Stat      ZnodeStat `json:"stat,omitzero"`
 }
 
+// NextSequence returns the number of the znode's next sequential child.
+func (r ZKRecord) NextSequence() int64 {
+	return max(r.Sequence, znode.Stat{Cversion: r.Stat.Cversion, NumChildren: r.Stat.NumChildren}.Sequence())
+}
+
 // ZKImportRequest adds znodes, parents first, from the subtree at Path of a tree that had reached Zxid.
 type ZKImportRequest struct {
 	ZKTarget
@@ -25,9 +30,8 @@ func (req ZKImportRequest) Ops() []znode.Op {
 	ops := make([]znode.Op, len(req.Znodes))
 	for i, r := range req.Znodes {
 		s := r.Stat
-		implied := znode.Stat{Cversion: s.Cversion, NumChildren: s.NumChildren}.Sequence()
 		ops[i] = znode.Op{Verb: znode.Import, Path: r.Path, Data: r.Data, ACL: r.ACL.Grants(), TTL: r.TTLMillis, Past: &znode.Past{
-			Sequence: max(r.Sequence, implied), Counted: r.Path != req.Path, Seen: znode.Zxid(req.Zxid),
+			Sequence: r.NextSequence(), Counted: r.Path != req.Path, Seen: znode.Zxid(req.Zxid),
 			Stat: znode.Stat{
 				Czxid: znode.Zxid(s.Czxid), Mzxid: znode.Zxid(s.Mzxid), Pzxid: znode.Zxid(s.Pzxid),
 				Ctime: s.Ctime.UnixMilli(), Mtime: s.Mtime.UnixMilli(), Version: s.Version, Aversion: s.Aversion,

@@ -117,6 +117,8 @@ func readExport(r io.Reader) (tree subtree, _ error) {
 			end = line.End
 		case line.Path == "" || line.Stat == api.ZnodeStat{}:
 			return tree, fault.Invalid.Errorf("line %d lacks a path or a stat: give a file from bigc zk export", n)
+		case !strings.HasPrefix(line.Path, "/"):
+			return tree, fmt.Errorf("line %d: %w", n, znode.CheckPath(line.Path))
 		case len(line.Data) != int(line.Stat.DataLength):
 			return tree, fault.Invalid.Errorf("line %d has %d bytes of data, and its data_length is %d: correct one, or export again", n, len(line.Data), line.Stat.DataLength)
 		default:

@@ -23,6 +23,7 @@ func FuzzReadExport(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		tree, err := readExport(strings.NewReader(text))
 		if err == nil && len(tree.znodes) > 0 {
+			tree.countLatecomers()
 			err = tree.rehearse()
 		}
 		if err != nil {
@@ -63,4 +64,21 @@ func FuzzZxidTap(f *testing.F) {
 			t.Fatalf("%q became %q", sent, got)
 		}
 	})
+}
+
+// An export is read a page at a time, so a busy queue has children that its own line does not count.
+func TestImportedCounterIsAheadOfChildrenMadeDuringTheExport(t *testing.T) {
+	const export = `{"path":"/q","acl":["world:anyone:r"],"sequence":3,"stat":{"czxid":1,"pzxid":5,"cversion":5,"num_children":1}}
+{"path":"/q/at-1800000000","acl":["world:anyone:r"],"stat":{"czxid":6}}
+{"path":"/q/n-0000000002","acl":["world:anyone:r"],"stat":{"czxid":5}}
+{"path":"/q/n-0000000007","acl":["world:anyone:r"],"stat":{"czxid":12}}
+{"path":"/q/o","acl":["world:anyone:r"],"stat":{"czxid":13}}
+{"end":{"znodes":5,"zxid":13}}`
+	tree, err := (&ZKImport{File: "-"}).read(&Env{Stdin: strings.NewReader(export)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if past := tree.batches()[0].Ops()[0].Past; past.Sequence != 9 || past.Stat.Pzxid != 13 {
+		t.Fatalf("the queue arrives as %+v", past)
+	}
 }

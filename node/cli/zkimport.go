@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/state"
@@ -92,7 +93,31 @@ func (c *ZKImport) read(env *Env) (tree subtree, err error) {
 	if err == nil && len(tree.znodes) == 0 {
 		err = fault.NotFound.Errorf("the source has nothing to copy at %s: check --path", cmp.Or(c.Path, "/"))
 	}
+	tree.countLatecomers()
 	return tree, err
+}
+
+// countLatecomers brings a parent up to date with the children that were made after it was
+// read. A sequence counter left behind would refuse every sequential create, for good.
+func (t subtree) countLatecomers() {
+	// A number further ahead than this is part of a name, such as a time, and no sequence number.
+	const digits, reach = 10, 1 << 30
+	type parent struct {
+		*api.ZKRecord
+		readAt int64
+	}
+	parents := make(map[string]parent, len(t.znodes))
+	for i := range t.znodes {
+		z := &t.znodes[i]
+		if p, known := parents[znode.Parent(z.Path)]; known && z.Stat.Czxid > p.readAt {
+			next := p.NextSequence()
+			if n, err := strconv.ParseInt(z.Path[max(0, len(z.Path)-digits):], 10, 64); err == nil && n > next && n-next < reach {
+				next = n
+			}
+			p.Sequence, p.Stat.Pzxid = next+1, max(p.Stat.Pzxid, z.Stat.Czxid)
+		}
+		parents[z.Path] = parent{z, z.Stat.Pzxid}
+	}
 }
 
 // batches cuts the subtree into writes that hold up other clients only briefly.
