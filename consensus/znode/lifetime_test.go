@@ -114,6 +114,16 @@ func TestImportKeepsThePast(t *testing.T) {
 	}
 }
 
+func TestImportedRootSurvivesARestart(t *testing.T) {
+	r := newRig(t)
+	r.who.Rank = Operator
+	r.do(imported("/", 0, Past{Stat: Stat{Czxid: 5, Mzxid: 5, Pzxid: 5}}))
+	before := dump(r.Tree)
+	if r.restart(); dump(r.Tree) != before {
+		t.Fatalf("stored\n%s\nloaded\n%s", before, dump(r.Tree))
+	}
+}
+
 func TestRestoreJumpsAboveAnImportedZxid(t *testing.T) {
 	r := newRig(t)
 	r.who.Rank = Operator

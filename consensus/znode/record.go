@@ -137,7 +137,7 @@ func (t *Tree) loadNode(id uint64, record []byte) error {
 		t.register(n)
 		t.schedule(n.parent)
 	}
-	if h != (history{pzxid: n.czxid}) {
+	if h != n.history() {
 		n.extend().history = h
 		t.loading[id] = n // only a znode that has had children is looked up again
 	}
