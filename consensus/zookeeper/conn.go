@@ -55,7 +55,7 @@ type conn struct {
 func (s *Server) serve(ctx context.Context, socket net.Conn, from origin, relayed bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c := &conn{server: s, from: from, began: time.Now(), out: newOutbox(), cancel: cancel}
+	c := &conn{server: s, from: from, began: time.Now(), out: newOutbox(&s.credit), cancel: cancel}
 	c.moved.L, c.written = &c.mu, c.onWritten
 	_ = socket.SetDeadline(time.Now().Add(greetingTimeout))
 	// Closing a TLS connection can block, so whoever hangs up only cancels.

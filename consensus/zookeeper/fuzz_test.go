@@ -2,6 +2,7 @@ package zookeeper
 
 import (
 	"bytes"
+	"sync/atomic"
 	"testing"
 
 	"bigc/consensus/coordinator"
@@ -34,7 +35,7 @@ func FuzzRequests(f *testing.F) {
 				return
 			}
 			var b body
-			c, r := &conn{out: newOutbox(), session: &coordinator.Session{}}, reader{rest: frame}
+			c, r := &conn{out: newOutbox(new(atomic.Int64)), session: &coordinator.Session{}}, reader{rest: frame}
 			req := r.request(&b)
 			switch req.watch = false; {
 			case r.bad:

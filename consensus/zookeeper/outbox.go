@@ -18,6 +18,10 @@ const (
 	// maxEvents is how many bytes of events may wait. Writers cannot be held back for
 	// one watcher, and an event cannot be left out, so past it the connection ends.
 	maxEvents = 64 << 20
+	// maxArrears is the same for all connections of a node together. It counts what each
+	// has waiting beyond eventAllowance, so those that keep up never touch it.
+	maxArrears     = 1 << 30
+	eventAllowance = 64 << 10
 	// shareFrom is the size from which a znode's data is sent without a copy.
 	shareFrom = 4 << 10
 	// keptBuffer is the largest buffer that a connection keeps for its next use.
@@ -33,10 +37,12 @@ type outbox struct {
 	drained sync.Cond
 	buf     []byte
 	shared  []splice
-	events  int          // bytes of them in buf
-	frames  int64        // ever added
-	zxid    znode.Zxid   // the highest in any
-	backlog atomic.Int64 // bytes added and not yet written
+	events  int           // bytes of them in buf
+	owed    int           // the part of events that has been taken from credit
+	credit  *atomic.Int64 // what is left of the node's maxArrears
+	frames  int64         // ever added
+	zxid    znode.Zxid    // the highest in any
+	backlog atomic.Int64  // bytes added and not yet written
 	closed  bool
 
 	start, spliced int // of the frame that is being added: its offset, and its shared bytes
@@ -48,8 +54,8 @@ type splice struct {
 	data []byte
 }
 
-func newOutbox() *outbox {
-	o := new(outbox)
+func newOutbox(credit *atomic.Int64) *outbox {
+	o := &outbox{credit: credit}
 	o.filled.L, o.drained.L = &o.mu, &o.mu
 	return o
 }
@@ -91,8 +97,12 @@ func (o *outbox) end(b []byte) {
 // endEvent is end for an event. It reports whether the client is keeping up.
 func (o *outbox) endEvent(b []byte) bool {
 	defer o.end(b)
-	o.events += o.size(b)
-	return o.events <= maxEvents
+	size := o.size(b)
+	if o.events += size; o.events <= eventAllowance || o.closed {
+		return true
+	}
+	o.owed += size
+	return o.credit.Add(-int64(size)) >= 0 && o.events <= maxEvents
 }
 
 func (o *outbox) totals() (frames int64, zxid znode.Zxid) {
@@ -122,9 +132,14 @@ func (o *outbox) close() {
 	o.drained.Signal()
 }
 
-// send writes frames as they come, until close or a failure.
+// send writes frames as they come, until close or a failure, which closes the outbox.
 func (o *outbox) send(w io.Writer) {
 	var spare []byte
+	owed := 0 // for the frames that are being written
+	defer func() {
+		o.close()
+		o.credit.Add(int64(owed + o.owed)) // nothing is taken after close
+	}()
 	for last := false; !last; {
 		o.mu.Lock()
 		o.drained.Signal()
@@ -132,7 +147,8 @@ func (o *outbox) send(w io.Writer) {
 			o.filled.Wait()
 		}
 		buf, shared := o.buf, o.shared
-		o.buf, o.shared, o.events, last = spare[:0], nil, 0, o.closed
+		owed, last = o.owed, o.closed
+		o.buf, o.shared, o.events, o.owed = spare[:0], nil, 0, 0
 		o.mu.Unlock()
 
 		from := 0
@@ -144,6 +160,10 @@ func (o *outbox) send(w io.Writer) {
 		}
 		if !o.write(w, buf[from:]) {
 			return
+		}
+		if owed > 0 {
+			o.credit.Add(int64(owed))
+			owed = 0
 		}
 		if spare = buf; cap(spare) > keptBuffer {
 			spare = nil

@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -37,6 +38,7 @@ type Server struct {
 	identify  func(context.Context, net.Conn) (trust.Caller, error)
 	// complaints keeps a flood of bad connections from filling the log.
 	complaints *rate.Limiter
+	credit     atomic.Int64 // what is left of maxArrears
 
 	mu          sync.Mutex // taken before a connection's
 	connections map[source]int
@@ -76,6 +78,7 @@ func NewServer(tree *coordinator.Tree, transport *peer.Transport, identify func(
 		tree: tree, transport: transport, identify: identify, complaints: rate.NewLimiter(1, 20),
 		connections: map[source]int{}, perSource: min(maxConnections, 6*eighth), overall: 7 * eighth, conns: map[*conn]struct{}{},
 	}
+	s.credit.Store(maxArrears)
 	transport.Handle(relayService, s.serveRelayed)
 	return s
 }

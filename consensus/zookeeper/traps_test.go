@@ -135,6 +135,33 @@ func TestSlowWatcherIsDroppedAndMissesNothingUnawares(t *testing.T) {
 	}
 }
 
+func TestSlowWatchersShareOneBound(t *testing.T) {
+	c := startCluster(t, 1)
+	const bound, crowd = 4 << 20, 8
+	credit := &c.servers[0].credit
+	credit.Store(bound)
+	brisk, writer := c.session(0), c.session(0)
+	path := "/" + strings.Repeat("x", eventAllowance/2)
+	writer.do(create(path, znode.Persistent), nil)
+	brisk.do(addWatch(path, persistent), nil)
+	var slow []*wire
+	for i := range crowd {
+		slow = append(slow, c.session(0))
+		slow[i].do(addWatch(path, persistent), nil)
+	}
+	for writes := 0; c.trees[0].Status().Connections > 3; writes++ {
+		zxid := writer.do(setData(path, nil), nil).zxid
+		if e := brisk.reply(); e.zxid != zxid || writes >= maxEvents/len(path) {
+			t.Fatalf("after write %d, at zxid %d, the brisk watcher heard of %d", writes, zxid, e.zxid)
+		}
+	}
+	for _, w := range slow {
+		w.Close()
+	}
+	grouptest.Eventually(t, "their share is given back", func() bool { return credit.Load() == bound })
+	brisk.do(call{op: opPing}, nil)
+}
+
 func TestClientThatReadsALongBacklogKeepsItsSession(t *testing.T) {
 	c := startCluster(t, 1)
 	writer := c.session(0)
