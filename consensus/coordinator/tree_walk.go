@@ -32,6 +32,8 @@ type Walked struct {
 	Hidden bool   `cbor:"2,keyasint,omitempty"`
 	// Whole has what it takes to import the znode elsewhere.
 	Whole *znode.Op `cbor:"3,keyasint,omitempty"`
+	// Masked says that Whole's ACL lacks its password hashes.
+	Masked bool `cbor:"4,keyasint,omitempty"`
 }
 
 // Walk returns the next page of a walk.
@@ -57,8 +59,10 @@ func (t *Tree) serveWalk(ctx context.Context, _ group.Call, req visit[Walk]) (pa
 			if size += len(at) + overhead; w.Whole && !met.Hidden {
 				acl, _, _ := t.znodes.ACL(who, at) // reading is right enough
 				met.Whole = &znode.Op{Data: e.Data(), ACL: acl, Mode: e.Mode(), TTL: e.TTL(), Past: &znode.Past{Stat: e.Stat(), Sequence: e.Sequence()}}
+				admin := e.Allows(who, znode.Admin)
 				for _, grant := range acl {
 					size += len(grant.ID)
+					met.Masked = met.Masked || grant.Scheme == "digest" && !admin
 				}
 				size += len(e.Data())
 			}

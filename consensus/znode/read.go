@@ -27,6 +27,9 @@ func (t *Tree) reach(who *Identity, perms Perms, path string) (*node, error) {
 	return n, nil
 }
 
+// Allows reports whether who has any of perms on the znode.
+func (e Entry) Allows(who *Identity, perms Perms) bool { return who.may(perms, e.node.acl) }
+
 // Stat returns the znode's metadata.
 func (e Entry) Stat() Stat { return e.node.stat() }
 

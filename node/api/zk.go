@@ -50,10 +50,12 @@ type ZKWalkRequest struct {
 	Alone bool   `json:"alone,omitempty"` // nothing under it
 }
 
-// ZKWalkPage is a part of a walk, as of Zxid. Hidden lists those that the caller may not read.
+// ZKWalkPage is a part of a walk, as of Zxid. Hidden lists those that the caller may not read,
+// and Masked those whose password hashes it may not see.
 type ZKWalkPage struct {
 	Znodes []ZKRecord `json:"znodes"`
 	Hidden []string   `json:"hidden,omitempty"`
+	Masked []string   `json:"masked,omitempty"`
 	More   bool       `json:"more,omitempty"`
 	Zxid   int64      `json:"zxid"`
 }

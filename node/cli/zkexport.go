@@ -67,8 +67,8 @@ func (c *ZKExport) Run(ctx context.Context, env *Env) error {
 			if z.Stat.EphemeralOwner != 0 || znode.Reserved(z.Path) {
 				continue
 			}
-			if err := checkUnmasked(z); err != nil {
-				return err
+			if slices.Contains(page.Masked, z.Path) {
+				return errMasked(z.Path)
 			}
 			if err := out.Encode(z); err != nil {
 				return err
@@ -87,14 +87,9 @@ func (c *ZKExport) Run(ctx context.Context, env *Env) error {
 	return errors.Join(out.Encode(map[string]exportEnd{"end": end}), buffer.Flush())
 }
 
-// checkUnmasked refuses an ACL whose hashes the reader was not shown: its copy would lock the owners out.
-func checkUnmasked(z api.ZKRecord) error {
-	for _, g := range z.ACL {
-		if g.Scheme == "digest" && strings.HasSuffix(g.ID, ":x") {
-			return fault.Denied.Errorf("the whole ACL of %s is shown only to its administrators: put the credentials of one in BIGC_ZK_AUTH", z.Path)
-		}
-	}
-	return nil
+// errMasked refuses an ACL whose hashes the reader was not shown: its copy would lock the owners out.
+func errMasked(path string) error {
+	return fault.Denied.Errorf("the whole ACL of %s is shown only to its administrators: put the credentials of one in BIGC_ZK_AUTH", path)
 }
 
 func readExport(r io.Reader) (tree subtree, _ error) {

@@ -149,7 +149,12 @@ func (s *source) read(z *sourceZnode) error {
 	if stat.EphemeralOwner != 0 && !z.record.Container {
 		return nil
 	}
-	return checkUnmasked(*z.record)
+	// ZooKeeper masks every hash or none.
+	digests := slices.DeleteFunc(acl, func(entry zk.ACL) bool { return entry.Scheme != "digest" })
+	if len(digests) > 0 && !slices.ContainsFunc(digests, func(entry zk.ACL) bool { return !strings.HasSuffix(entry.ID, ":x") }) {
+		return errMasked(z.path)
+	}
+	return nil
 }
 
 func (s *source) checkUnchanged(z *api.ZKRecord) error {

@@ -190,6 +190,9 @@ func TestZKExportAndImport(t *testing.T) {
 	conn := zkConnect(t, 30*time.Second, old)
 	paths := zkPopulate(t, conn)
 	old.Run("zk", "create", "--ttl", "1h", "/lease")
+	// A client that read a masked ACL and wrote it back must not stop everyone's exports.
+	_, err := conn.Create("/rewritten", nil, 0, []zk.ACL{{Perms: zk.PermAll, Scheme: "digest", ID: "bob:x"}})
+	e2e.Check(t, err)
 	export, root := old.Run("zk", "export"), zkUser{t: t, n: n}
 
 	for hint, flawed := range map[string]string{
@@ -210,6 +213,7 @@ func TestZKExportAndImport(t *testing.T) {
 		t.Fatal(r.Stderr)
 	}
 	root.want(old.Run("zk", "stat", "/lease"), "stat", "/lease")
+	root.want("digest:bob:x:cdrwa\n", "getacl", "/rewritten")
 	zkWantCopy(t, conn, n, paths)
 	e2e.WantRefusal(t, root.try(export, "import", "-"), "/app exists here already")
 

@@ -55,6 +55,9 @@ func zkWalk(ctx context.Context, v coordinator.Visitor, req api.ZKWalkRequest) (
 		if page.Znodes[i].Path = met.Path; met.Whole != nil {
 			page.Znodes[i] = api.DescribeRecord(met.Path, met.Whole)
 		}
+		if met.Masked {
+			page.Masked = append(page.Masked, met.Path)
+		}
 		if met.Hidden {
 			page.Hidden = append(page.Hidden, met.Path)
 		}
