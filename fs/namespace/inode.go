@@ -20,10 +20,10 @@ type inode struct {
 type inodeCell struct {
 	id                 FileID
 	modified, accessed int64 // Unix milliseconds
+	named              nameSlot
 	// above is 0 for the root, a draft, and the top of a deleted tree.
 	above      slot
 	attributes slot
-	named      slot
 	// body is a directory, or a file's only block, or lastSlot if it has a chain.
 	body slot
 }

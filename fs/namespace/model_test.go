@@ -197,3 +197,17 @@ func TestAnIndexStaysSorted(t *testing.T) {
 		t.Fatalf("it holds %v, want %v", got, want)
 	}
 }
+
+func TestNamesMayFillMoreThan16GiB(t *testing.T) {
+	var s nameSlab
+	first := addName(&s, "first")
+	for len(s.chunks) < 1<<32/nameChunk-1 {
+		s.chunks = append(s.chunks, nil) // which stands for a full one
+	}
+	s.used = 1<<32 - nameChunk
+	for range 2 * nameChunk {
+		if at := addName(&s, "later"); string(s.at(at)) != "later" || string(s.at(first)) != "first" {
+			t.Fatalf("the names have become %q and %q", s.at(first), s.at(at))
+		}
+	}
+}
