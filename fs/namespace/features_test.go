@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -137,4 +138,25 @@ func TestRangesAndListingsOfBlocks(t *testing.T) {
 	if page, err := s.List(bob, List{Path: "/f", Blocks: true}); err != nil || page.Entries[0].Readable {
 		t.Fatalf("bob may have tokens for a private file: %v", err)
 	}
+}
+
+func TestTheTrashTakesOnlyWhatMayBeDeleted(t *testing.T) {
+	s := newScene(t)
+	s.do(alice, mkdir("/user/alice/shared/000101000000"))
+	s.do(alice, chmod("/user/alice/shared/000101000000", 0o777))
+	s.put(bob, "/user/alice/shared/000101000000/bobs/f")
+	s.refuse(fault.Denied, alice, remove("/user/alice/shared"))
+	s.refuse(fault.Denied, alice, move("/user/alice/shared", TrashOf("alice")))
+	current := TrashOf("alice") + "/" + trashCurrent
+	s.do(alice, mkdir(current))
+	s.refuse(fault.Denied, alice, move("/user/alice/shared", current+"/shared"))
+	s.refuse(fault.Denied, alice, Command{Move: &Move{"/user/alice/shared", fmt.Sprint(inodesDir, s.stat(current).ID)}})
+	s.do(alice, move("/user/alice/shared", "/user/alice/renamed"))
+}
+
+func TestAnIDDoesNotLiftTheLimitsOfAPath(t *testing.T) {
+	s := newScene(t)
+	deepest := strings.Repeat("/d", maxDepth)
+	s.do(root, mkdir(deepest))
+	s.refuse(fault.TooLarge, root, mkdir(fmt.Sprint(inodesDir, s.stat(deepest).ID, "/d")))
 }

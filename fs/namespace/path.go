@@ -73,6 +73,9 @@ func (ns *Namespace) resolve(who trust.Caller, path string) (p place, err error)
 		if path, err = ns.unreserve(path); err != nil {
 			return p, err
 		}
+		if err := CheckPath(path); err != nil {
+			return p, err
+		}
 	}
 	p.entry = ns.root
 	for rest := path[1:]; rest != ""; {

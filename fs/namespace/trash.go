@@ -16,13 +16,25 @@ const (
 	// TrashInterval is how long the trash keeps a checkpoint.
 	TrashInterval = 24 * time.Hour
 
+	trashName        = ".Trash"
 	trashCurrent     = "Current"
 	checkpointLayout = "060102150405"
 	trashMode        = 0o700
 )
 
 // TrashOf returns the directory that holds a user's trash.
-func TrashOf(user string) string { return Home(user) + "/.Trash" }
+func TrashOf(user string) string { return Home(user) + "/" + trashName }
+
+// inTrash reports whether the place is a trash or lies in one. The NameNode empties a
+// trash with a superuser's rights, so only who may delete a tree may put it there.
+func (p place) inTrash() bool {
+	for dir := p.dir; dir.exists(); dir = dir.parent() {
+		if string(dir.ns.nameAt(dir.slot)) == trashName {
+			return true
+		}
+	}
+	return p.name == trashName
+}
 
 // Trash moves a path into the caller's trash, and answers with where it is now. What
 // is in that trash already is deleted, and the answer is empty.

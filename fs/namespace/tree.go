@@ -115,11 +115,6 @@ func (ns *Namespace) rename(at state.Moment, who trust.Caller, op Rename) error 
 	if err != nil {
 		return err
 	}
-	if op.ToTrash {
-		if err := n.permitDelete(who); err != nil {
-			return err
-		}
-	}
 	to, err := ns.resolve(who, op.To)
 	switch {
 	case err != nil:
@@ -131,6 +126,11 @@ func (ns *Namespace) rename(at state.Moment, who trust.Caller, op Rename) error 
 	}
 	if err := to.vacant(n.isDir(), op.Overwrite); err != nil {
 		return err
+	}
+	if op.ToTrash || to.inTrash() {
+		if err := n.permitDelete(who); err != nil {
+			return err
+		}
 	}
 	return n.moveTo(at, who, to, dirMode)
 }
@@ -200,6 +200,11 @@ func (ns *Namespace) move(at state.Moment, who trust.Caller, op Move) (bool, err
 	}
 	if to.entry.exists() || to.lacksParent(who) {
 		return to.entry == n, n.permitUnlink(who)
+	}
+	if to.inTrash() {
+		if err := n.permitDelete(who); err != nil {
+			return false, err
+		}
 	}
 	if err = n.moveTo(at, who, to, dirMode); errors.Is(err, fault.Invalid) {
 		return false, nil
