@@ -100,10 +100,11 @@ func (h *healer) offer(jobs []job) {
 	}
 }
 
-// suspect has a node's replica verified, on a reader's word.
+// suspect has a node's replica verified, on a reader's word. Any user can give that, so
+// a node that the block does not list is ignored, or one job could grow without end.
 func (n *NameNode) suspect(id namespace.BlockID, node peer.ID) {
-	if h := n.healer.Load(); h != nil {
-		b, _ := n.block(id)
+	b, _ := n.block(id)
+	if h := n.healer.Load(); h != nil && b.Lists(node) {
 		h.queue.offer(doubt(b, namespace.Replica{Block: id}, node))
 	}
 }
