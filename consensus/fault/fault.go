@@ -52,9 +52,14 @@ const (
 	NameQuota    Kind = "name quota exceeded"
 	SpaceQuota   Kind = "space quota exceeded"
 	NoAttribute  Kind = "no such attribute"
+	// NoDataNodes is Unavailable as said by a NameNode, so asking at another node will not help.
+	NoDataNodes Kind = "too few DataNodes"
 )
 
 func (k Kind) Error() string { return string(k) }
+
+// Is lets errors.Is take NoDataNodes for the case of Unavailable that it is.
+func (k Kind) Is(target error) bool { return k == NoDataNodes && target == Unavailable }
 
 // Errorf returns an error of this kind whose whole text is the formatted message.
 func (k Kind) Errorf(format string, args ...any) error {
@@ -93,5 +98,5 @@ func Flatten(err error) *Error {
 // call may or may not have taken effect, and may work if it is made again.
 func Passing(err error) bool {
 	kind := Of(err)
-	return kind == Unavailable || kind == Unreachable || kind == NotLeader
+	return kind == Unavailable || kind == NoDataNodes || kind == Unreachable || kind == NotLeader
 }

@@ -32,6 +32,7 @@ var exceptions = map[fault.Kind]string{
 	fault.Recovering:      "org.apache.hadoop.hdfs.protocol.RecoveryInProgressException",
 	fault.NameQuota:       "org.apache.hadoop.hdfs.protocol.NSQuotaExceededException",
 	fault.SpaceQuota:      "org.apache.hadoop.hdfs.protocol.DSQuotaExceededException",
+	fault.NoDataNodes:     "org.apache.hadoop.ipc.RetriableException",
 	// This node could not reach a NameNode, so a client that knows other nodes should try them.
 	fault.Unavailable: standbyException,
 	fault.Unreachable: standbyException,

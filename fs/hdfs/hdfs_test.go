@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"bigc/consensus/fault"
+	"bigc/consensus/peer"
 	"bigc/consensus/trust"
 	"bigc/fs/client"
 	"bigc/fs/fstest"
@@ -22,6 +23,7 @@ import (
 type calls struct {
 	testing.TB
 	methods hadooprpc.Protocol
+	cluster *fstest.Cluster
 }
 
 var alice, bob = hadooprpc.Session{Caller: trust.Caller{User: "alice"}}, hadooprpc.Session{Caller: trust.Caller{User: "bob"}}
@@ -29,7 +31,7 @@ var alice, bob = hadooprpc.Session{Caller: trust.Caller{User: "alice"}}, hadoopr
 func newCalls(t testing.TB) calls {
 	cluster := fstest.New(t, 1, fstest.Options{})
 	transport := cluster.Nodes[0].Transport
-	c := calls{t, hadooprpc.Protocol{}}
+	c := calls{t, hadooprpc.Protocol{}, cluster}
 	for _, protocol := range NewServer(nil, Config{
 		Files: cluster.Clients[0], Book: transport.Book(), Self: transport.Self().ID, Key: fstest.Key,
 		Visible: func(namespace.Replica) (int64, error) { return 4, nil },
@@ -126,7 +128,7 @@ func FuzzCalls(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, method uint8, request []byte) {
 		name := names[int(method)%len(names)]
-		reply, err := calls{t, c.methods}.call(alice, name, request)
+		reply, err := calls{t, c.methods, c.cluster}.call(alice, name, request)
 		if err == nil {
 			err = proto.Into{}.Decode(reply)
 		} else if fault.Of(err) != fault.Internal {
@@ -136,4 +138,14 @@ func FuzzCalls(f *testing.F) {
 			t.Errorf("%s: %v", name, err)
 		}
 	})
+}
+
+// Go's client shuns a standby for 5 s, and fails all its other calls meanwhile.
+func TestAWantOfDataNodesIsNotTakenForAStandby(t *testing.T) {
+	c := newCalls(t)
+	c.cluster.Update(0, func(n *peer.Node) { n.Alive = false })
+	_, err := c.call(alice, "append", proto.Fields{}.String(1, "/tmp/f").String(2, "w"))
+	if err == nil || Exception(err) != "org.apache.hadoop.ipc.RetriableException" {
+		t.Fatalf("got %v, as %s", err, Exception(err))
+	}
 }

@@ -33,7 +33,7 @@ func (n *NameNode) choosePipeline(writer peer.ID, replication int, p Progress) (
 	if cluster.AnyFull() {
 		return nil, fault.NoSpace.Errorf("no space left: a block needs %d nodes with room and there are %d: delete files, or add a node (`bigc doctor` names the disks)", need, len(chosen))
 	}
-	return nil, fault.Unavailable.Errorf("a block needs %d working nodes and there are %d: see `bigc status`", need, len(chosen))
+	return nil, fault.NoDataNodes.Errorf("a block needs %d working nodes and there are %d: see `bigc status`", need, len(chosen))
 }
 
 // topUp copies a sealed block until it has the minimum of replicas, and reports whether

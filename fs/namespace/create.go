@@ -165,7 +165,7 @@ func (ns *Namespace) complete(at state.Moment, who trust.Caller, op Complete) er
 	file, l := e.file, e.file.lease()
 	for i := l.Kept; i < e.keep; i++ {
 		if have := len(file.block(i).nodes()); have < op.Minimum {
-			return fault.Unavailable.Errorf("block %d of the file reached %d nodes and needs %d: see `bigc status`, then write it again", i, have, op.Minimum)
+			return fault.NoDataNodes.Errorf("block %d of the file reached %d nodes and needs %d: see `bigc status`, then write it again", i, have, op.Minimum)
 		}
 	}
 	var p place
@@ -239,7 +239,7 @@ func (ns *Namespace) append(who trust.Caller, op Append) (Info, error) {
 		b := file.lastBlock()
 		pipeline := without(b.nodes(), op.Down...)
 		if len(pipeline) == 0 {
-			return Info{}, fault.Unavailable.Errorf("%s: no node that has its last block is up: see `bigc fs fsck`", op.Path)
+			return Info{}, fault.NoDataNodes.Errorf("%s: no node that has its last block is up: see `bigc fs fsck`", op.Path)
 		}
 		if err := file.parent().afford(usage{space: room * int64(file.attrs().Replication)}, inode{}); err != nil {
 			return Info{}, err

@@ -172,7 +172,7 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case fault.NoSpace:
 		return http.StatusInsufficientStorage
-	case fault.Unreachable, fault.Unavailable, fault.NotLeader, fault.Fenced:
+	case fault.Unreachable, fault.Unavailable, fault.NoDataNodes, fault.NotLeader, fault.Fenced:
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusConflict
