@@ -86,7 +86,7 @@ func (r *Rehearsal) Obstacle() error {
 	case r.noRoom.Blocks > 0:
 		return fault.NoSpace.Errorf("the other nodes have no room for %s: delete files, or join a node", blocks(r.noRoom))
 	case r.unreadable.Blocks > 0:
-		return fault.Unavailable.Errorf("only lost nodes have %s: start them, or delete the files that `bigc fs fsck` names", blocks(r.unreadable))
+		return fault.Conflict.Errorf("only lost nodes have %s: start them, or delete the files that `bigc fs fsck` names", blocks(r.unreadable))
 	}
 	return nil
 }

@@ -147,6 +147,7 @@ func TestRehearsal(t *testing.T) {
 		"too few nodes":                      {nodes[:3], 3, ids{1, 2, 3}, 100, fault.Conflict},
 		"few replicas":                       {nodes[:3], 2, ids{1, 2}, 0, nil},
 		"more replicas than there are nodes": {nodes[:4], 10, ids{1, 2, 3, 4}, 0, nil},
+		"blocks that only lost nodes have":   {slices.Concat([]peer.Node{{ID: 1, Lost: true}}, nodes[1:]), 1, ids{1}, 100, fault.Conflict},
 	} {
 		rooms := map[peer.ID]Room{2: {Free: 1000}, 3: {Free: 1000}, 4: {Free: test.free}, 5: {Free: 1000}}
 		r := Rehearse(bookOf(test.nodes), rooms, 1, rand.New(rand.NewPCG(1, 0)))
