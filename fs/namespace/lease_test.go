@@ -211,3 +211,9 @@ func TestACallSucceedsOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestNoUserCanNameAnothersCall(t *testing.T) {
+	if *OnceOf("jimbob", []byte("id"), 1) == *OnceOf("bob", []byte("idjim"), 1) {
+		t.Fatal("bob's call would pass for jimbob's")
+	}
+}

@@ -3,7 +3,8 @@ package namespace
 import (
 	"cmp"
 	"container/list"
-	"hash/fnv"
+	"crypto/sha256"
+	"encoding/binary"
 	"slices"
 	"time"
 
@@ -19,11 +20,10 @@ type Once struct {
 }
 
 // OnceOf names a call. The user is part of the name, so that none can spoil another's.
+// A client's id is no secret, so the hash must be one that cannot be steered.
 func OnceOf(user string, client []byte, call int32) *Once {
-	h := fnv.New64a()
-	h.Write(client)
-	h.Write([]byte(user))
-	return &Once{h.Sum64(), uint32(call)}
+	sum := sha256.Sum256(append(make(writer, 0, 64).text(user), client...))
+	return &Once{binary.BigEndian.Uint64(sum[:]), uint32(call)}
 }
 
 // A client is remembered for as long after its last call as HDFS keeps a result. The
