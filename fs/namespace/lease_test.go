@@ -217,3 +217,16 @@ func TestNoUserCanNameAnothersCall(t *testing.T) {
 		t.Fatal("bob's call would pass for jimbob's")
 	}
 }
+
+func TestABlockWithoutAReplicaIsNotCut(t *testing.T) {
+	s := newScene(t)
+	r := s.put(root, "/f")
+	for node := range peer.ID(3) {
+		s.observe(r, node+1, Absent) // as when their disks are unmounted
+	}
+	s.refuse(fault.Unavailable, root, Command{Truncate: &Truncate{"/f", 5}})
+	s.observe(r, 1, Sound)
+	s.wantNodes(r.Block, 1)
+	s.observe(r, 1, Corrupt)
+	s.do(root, Command{Truncate: &Truncate{"/f", 0}})
+}

@@ -29,6 +29,10 @@ func (ns *Namespace) truncate(at state.Moment, who trust.Caller, op Truncate) (c
 	if op.Length < 0 || op.Length > file.size() {
 		return 0, fault.Invalid.Errorf("%s has %d bytes, and cannot be truncated to %d", op.Path, file.size(), op.Length)
 	}
+	// The new stamp would make a replica stale that may yet return with its disk.
+	if there := file.blocksIn(op.Length, op.Length+1); there[0].Offset < op.Length && len(there[0].Nodes) == 0 {
+		return 0, fault.NoDataNodes.Errorf("%s: no node has the block that would be cut: bring back the disk that held it, or truncate to %d bytes", op.Path, there[0].Offset)
+	}
 	file.edit(func() {
 		for file.size() > op.Length {
 			b := file.lastBlock()
