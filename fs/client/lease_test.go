@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -222,4 +223,34 @@ func TestALargeTreeIsFreedInTheBackground(t *testing.T) {
 	}
 	r.must(r.fs.DeleteAll(t.Context(), "/d"))
 	r.awaitReplicas(0)
+}
+
+func TestRecoveryLooksFurtherBeforeItDropsFlushedBytes(t *testing.T) {
+	r, data := start(t, 3, 0), noise(unpacked)
+	w, err := r.fs.Create(t.Context(), "/f", client.CreateOptions{Visible: true})
+	r.must(err)
+	defer w.Abort()
+	_, err = w.Write(data)
+	r.must(err)
+	r.must(w.Sync())
+	for i := range 3 {
+		r.Kill(i)
+	}
+	r.lose(1)
+	r.lose(2)
+	r.Restart(0) // which waits for it to let go of its files
+	r.Kill(0)
+	for _, file := range r.replicas(0) {
+		r.must(os.Remove(file))
+	}
+	r.Restart(0)
+	if closed, err := r.fs.RecoverLease(t.Context(), "/f"); closed || err != nil {
+		t.Fatalf("the file was closed without its bytes: %v, %v", closed, err)
+	}
+	r.comeBack(1)
+	r.comeBack(2)
+	if closed, err := r.fs.RecoverLease(t.Context(), "/f"); !closed {
+		t.Fatalf("the file is still open: %v", err)
+	}
+	r.expect("/f", data)
 }

@@ -44,7 +44,7 @@ func (n *NameNode) recover(ctx context.Context, r *group.Reign, file namespace.F
 	if done.Stamp, err = n.stamps.draw(ctx, r); err != nil {
 		return err
 	}
-	if nodes := n.witnesses(todo); len(nodes) > 0 {
+	for _, nodes := range n.witnesses(todo) {
 		settled, err := datanode.Recover(ctx, n.Transport, datanode.Recovery{
 			Fence: r.Fence, Replica: namespace.Replica{Block: todo.Block.ID, Stamp: todo.Since}, NewStamp: done.Stamp,
 			Nodes: nodes, Length: todo.Had, Flushed: todo.Flushed, Truncate: todo.Truncate,
@@ -52,27 +52,26 @@ func (n *NameNode) recover(ctx context.Context, r *group.Reign, file namespace.F
 		if err != nil {
 			return err
 		}
-		done.Length, done.Nodes = settled.Length, settled.Nodes
+		if done.Length, done.Nodes = settled.Length, settled.Nodes; done.Length > 0 || todo.Flushed == 0 {
+			break
+		}
 	}
 	return commit(ctx, r, command{Recovered: &done})
 }
 
-// witnesses returns the nodes to ask about a block.
+// witnesses returns the nodes to ask about a block, in groups that are asked in turn.
 //
 // Each node of the pipeline has every acknowledged byte, so a lost one is waited for only
-// if there is no other. Those that the pipeline left behind may lack some, and are asked
-// only once it is gone for good.
-func (n *NameNode) witnesses(todo namespace.Recovery) []peer.ID {
-	nodes := slices.DeleteFunc(todo.Block.Nodes, n.book.Removed)
-	if len(nodes) == 0 {
-		return slices.DeleteFunc(todo.Left, n.book.Removed)
+// if no other has the block. Those that the pipeline left behind may lack some, and come last.
+func (n *NameNode) witnesses(todo namespace.Recovery) [][]peer.ID {
+	var present, lost []peer.ID
+	for _, id := range slices.DeleteFunc(todo.Block.Nodes, n.book.Removed) {
+		if node, _ := n.book.Node(id); node.Lost && !node.Alive {
+			lost = append(lost, id)
+		} else {
+			present = append(present, id)
+		}
 	}
-	present := slices.DeleteFunc(slices.Clone(nodes), func(id peer.ID) bool {
-		node, _ := n.book.Node(id)
-		return node.Lost && !node.Alive
-	})
-	if len(present) > 0 {
-		return present
-	}
-	return nodes
+	groups := [][]peer.ID{present, lost, slices.DeleteFunc(todo.Left, n.book.Removed)}
+	return slices.DeleteFunc(groups, func(nodes []peer.ID) bool { return len(nodes) == 0 })
 }
