@@ -254,3 +254,22 @@ func TestRecoveryLooksFurtherBeforeItDropsFlushedBytes(t *testing.T) {
 	}
 	r.expect("/f", data)
 }
+
+func TestALateFirstBlockAvoidsNodesThatHaveGoneDown(t *testing.T) {
+	r := start(t, 3, 0)
+	first := map[bool]namespace.Seal{}
+	for _, flushed := range []bool{false, true} {
+		info, err := r.fs.Begin(t.Context(), namespace.Create{Path: fmt.Sprint("/", flushed), Visible: true})
+		r.must(err)
+		if first[flushed] = (namespace.Seal{File: info.ID}); flushed {
+			r.must(r.fs.Fsync(t.Context(), namespace.Fsync{File: info.ID}))
+		}
+	}
+	r.crash(2)
+	for flushed, last := range first { // for a flushed file, this is a stray repeat
+		b, err := r.fs.AddBlock(t.Context(), namenode.Progress{Last: last})
+		if r.must(err); slices.Contains(b.Nodes, 3) != flushed {
+			t.Errorf("flushed %v: the pipeline is %v", flushed, b.Nodes)
+		}
+	}
+}

@@ -78,7 +78,7 @@ func (n *NameNode) serve() {
 	Summary.Serve(g, ns.Summary)
 	Access.Serve(g, ns.Access)
 	GetXAttrs.Serve(g, ns.XAttrs)
-	FirstBlock.Serve(g, ns.Begun)
+	FirstBlock.Serve(g, n.firstBlock)
 	Locate.Serve(g, func(_ trust.Caller, id namespace.BlockID) (namespace.Block, error) {
 		b, ok := ns.Block(id)
 		if !ok {

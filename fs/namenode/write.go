@@ -9,6 +9,7 @@ import (
 	"bigc/consensus/fault"
 	"bigc/consensus/group"
 	"bigc/consensus/peer"
+	"bigc/consensus/trust"
 	"bigc/fs/namespace"
 )
 
@@ -78,15 +79,32 @@ func (n *NameNode) reopen(_ context.Context, c group.Call, req Reopening) ([]byt
 	op := &req.File
 	var last namespace.Block
 	n.Group.View(func() { last = n.Namespace.Appendable(c.Caller, *op) })
-	op.Down = slices.DeleteFunc(slices.Clone(last.Nodes), func(id peer.ID) bool {
-		node, _ := n.book.Node(id)
-		return node.Alive
-	})
+	op.Down = n.down(last)
 	if up := len(last.Nodes) - len(op.Down); up > 0 && up < n.minimum(last.Replication) {
 		op.NewBlock = true
 	}
 	n.leases.renew(op.Holder)
 	return encode(c, command{Append: op, Once: req.Once}), nil
+}
+
+// down returns those of a block's nodes that are not up.
+func (n *NameNode) down(b namespace.Block) (nodes []peer.ID) {
+	for _, id := range b.Nodes {
+		if node, _ := n.book.Node(id); !node.Alive {
+			nodes = append(nodes, id)
+		}
+	}
+	return nodes
+}
+
+// firstBlock withholds a block that has a node down, for addBlock to replace. A writer may
+// ask long after it made the file, and not every client can go round a dead node.
+func (n *NameNode) firstBlock(who trust.Caller, op namespace.AddBlock) (namespace.Block, error) {
+	b, err := n.Namespace.Begun(who, op)
+	if n.down(b) != nil {
+		return namespace.Block{}, err
+	}
+	return b, err
 }
 
 // Progress is a writer's account of its file so far.
@@ -102,10 +120,17 @@ type Progress struct {
 
 func (n *NameNode) addBlock(ctx context.Context, c group.Call, p Progress) (_ []byte, err error) {
 	var replication int
-	if n.Group.View(func() { replication, err = n.Namespace.Replication(c.Caller, p.Last) }); err != nil {
+	add := namespace.AddBlock{Previous: p.Last, Failed: p.Failed}
+	n.Group.View(func() {
+		if replication, err = n.Namespace.Replication(c.Caller, p.Last); p.Last.Block == 0 {
+			if first, _ := n.Namespace.Begun(c.Caller, add); n.down(first) != nil {
+				add.Outdated = first.ID
+			}
+		}
+	})
+	if err != nil {
 		return nil, err
 	}
-	add := namespace.AddBlock{Previous: p.Last, Failed: p.Failed}
 	add.Pipeline, err = n.awaitPipeline(ctx, c.From, replication, p)
 	return encode(c, command{AddBlock: &add}), err
 }

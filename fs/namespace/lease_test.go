@@ -89,14 +89,14 @@ func TestARepeatedAddBlockKeepsTheBlock(t *testing.T) {
 	s := newScene(t)
 	first := s.open(alice, "/tmp/a")
 	add := func(previous Seal, failed ...peer.ID) BlockID {
-		return s.do(alice, Command{AddBlock: &AddBlock{previous, []peer.ID{4, 5}, failed}}).(Block).ID
+		return s.do(alice, Command{AddBlock: &AddBlock{Previous: previous, Pipeline: []peer.ID{4, 5}, Failed: failed}}).(Block).ID
 	}
 	none := Seal{File: first.File, Holder: "w"}
 	second := add(first)
 	if again := add(first, 1); again != second {
 		t.Fatalf("the repeat gave block %d, not %d", again, second)
 	}
-	s.refuse(fault.Conflict, alice, Command{AddBlock: &AddBlock{none, []peer.ID{6}, []peer.ID{4}}})
+	s.refuse(fault.Conflict, alice, Command{AddBlock: &AddBlock{Previous: none, Pipeline: []peer.ID{6}, Failed: []peer.ID{4}}})
 	s.wantLittered()
 	if add(first, 4) == second {
 		t.Fatal("a block with a failed node was given again")
@@ -212,12 +212,6 @@ func TestACallSucceedsOnce(t *testing.T) {
 	}
 }
 
-func TestNoUserCanNameAnothersCall(t *testing.T) {
-	if *OnceOf("jimbob", []byte("id"), 1) == *OnceOf("bob", []byte("idjim"), 1) {
-		t.Fatal("bob's call would pass for jimbob's")
-	}
-}
-
 func TestABlockWithoutAReplicaIsNotCut(t *testing.T) {
 	s := newScene(t)
 	r := s.put(root, "/f")
@@ -229,4 +223,23 @@ func TestABlockWithoutAReplicaIsNotCut(t *testing.T) {
 	s.wantNodes(r.Block, 1)
 	s.observe(r, 1, Corrupt)
 	s.do(root, Command{Truncate: &Truncate{"/f", 0}})
+}
+
+// Fsync names no block, so one that is late gives the next block the length of the last.
+func TestALateFsyncDoesNotKeepAFileFromClosing(t *testing.T) {
+	s := newScene(t)
+	last := s.open(alice, "/tmp/f")
+	next := s.do(alice, Command{AddBlock: &AddBlock{Previous: last, Pipeline: []peer.ID{1}}}).(Block)
+	s.do(alice, Command{Fsync: &Fsync{last.File, "w", last.Length}})
+	last.Block, last.Length = next.ID, 3
+	s.do(alice, complete(last))
+	if s.checkInvariants(t); s.stat("/tmp/f").Size != 13 {
+		t.Fatalf("the file is %+v", s.stat("/tmp/f"))
+	}
+}
+
+func TestNoUserCanNameAnothersCall(t *testing.T) {
+	if *OnceOf("jimbob", []byte("id"), 1) == *OnceOf("bob", []byte("idjim"), 1) {
+		t.Fatal("bob's call would pass for jimbob's")
+	}
 }

@@ -168,7 +168,7 @@ func (d dice) writeCommand() Command {
 	return pick(d,
 		Command{Create: &create},
 		Command{Batch: &Batch{Create: []Create{create}, Complete: []Complete{{last, 2}}}},
-		Command{AddBlock: &AddBlock{last, pipeline, []peer.ID{d.node()}}},
+		Command{AddBlock: &AddBlock{last, pipeline, []peer.ID{d.node()}, last.Block + 1}},
 		Command{Restamp: &Restamp{Block: last.Block, Stamp: stamp, Pipeline: pipeline}},
 		Command{Fsync: &Fsync{File: last.File, Length: last.Length}},
 		Command{Complete: &Complete{last, 2}},

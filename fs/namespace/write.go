@@ -46,7 +46,9 @@ func (ns *Namespace) ending(who trust.Caller, op Seal) (ending, error) {
 	if e.keep > 0 {
 		b := file.block(e.keep - 1)
 		more := op.Length - int64(b.length)
-		if b.id == op.Block && b.stamp == op.Stamp && (more == 0 || more > 0 && b.open() && op.Length <= file.attrs().BlockSize) {
+		// What is Known is no floor: an Fsync names no block, and may have meant the one before.
+		fits := b.open() && op.Length >= max(1, file.lease().Had) && op.Length <= file.attrs().BlockSize
+		if b.id == op.Block && b.stamp == op.Stamp && (more == 0 || fits) {
 			e.length, e.size = op.Length, e.size+more
 			return e, nil
 		}
@@ -87,10 +89,11 @@ func (ns *Namespace) seal(who trust.Caller, op Seal) error {
 	return err
 }
 
-// begun returns the block that follows the writer's last, unless it has a failed node.
-func (e ending) begun(last Seal, failed []peer.ID) *Block {
-	if b := e.file.lastBlock(); e.keep < e.file.blockCount() && b.id != last.Block {
-		if nodes := b.nodes(); len(without(nodes, failed...)) == len(nodes) {
+// begun returns the block that follows the writer's last, unless op would have another.
+func (e ending) begun(op AddBlock) *Block {
+	if b := e.file.lastBlock(); e.keep < e.file.blockCount() && b.id != op.Previous.Block {
+		nodes := b.nodes()
+		if len(without(nodes, op.Failed...)) == len(nodes) && (b.id != op.Outdated || e.file.lease().Flushed) {
 			return e.file.describeLast()
 		}
 	}
@@ -103,7 +106,7 @@ func (ns *Namespace) Begun(who trust.Caller, op AddBlock) (Block, error) {
 	if err != nil {
 		return Block{}, err
 	}
-	return *cmp.Or(e.begun(op.Previous, op.Failed), &Block{}), nil
+	return *cmp.Or(e.begun(op), &Block{}), nil
 }
 
 // Replication checks a writer's account of its file, and returns the file's replication.
@@ -133,6 +136,9 @@ type AddBlock struct {
 	Previous Seal      `cbor:"1,keyasint"`
 	Pipeline []peer.ID `cbor:"2,keyasint,omitempty"`
 	Failed   []peer.ID `cbor:"3,keyasint,omitempty"`
+	// Outdated is a first block of which a node has gone down since the file was made.
+	// It is replaced too, unless the writer has flushed it.
+	Outdated BlockID `cbor:"4,keyasint,omitempty"`
 }
 
 func (ns *Namespace) addBlock(at state.Moment, who trust.Caller, op AddBlock) (Block, error) {
@@ -141,7 +147,7 @@ func (ns *Namespace) addBlock(at state.Moment, who trust.Caller, op AddBlock) (B
 		return Block{}, err
 	}
 	file := e.file
-	if begun := e.begun(op.Previous, op.Failed); begun != nil {
+	if begun := e.begun(op); begun != nil {
 		return *begun, nil
 	}
 	if e.keep >= maxFileBlocks {
