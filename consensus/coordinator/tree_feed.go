@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"bigc/consensus/fault"
@@ -21,14 +22,20 @@ const (
 	feedIdle    = time.Minute     // between calls, before a feed is dropped
 	feedBacklog = 32 << 20        // bytes of events that wait, past which a feed ends
 	eventSize   = 64              // besides its path
+	// A reader that exits leaves its feed behind, so all feeds share a second bound. It
+	// counts what each has waiting beyond feedAllowance.
+	feedArrears   = 128 << 20
+	feedAllowance = 64 << 10
 )
 
 // Subscription asks for changes at Path. Feed and Next come from the last answer.
 type Subscription struct {
 	Path      string
 	Recursive bool
-	Feed      string
-	Next      int
+	// Once ends the feed with the first answer that has events.
+	Once bool
+	Feed string
+	Next int
 }
 
 // Changes continues a feed, or has a new one's name and no events. In the second case
@@ -45,8 +52,9 @@ func (v Visitor) Changes(ctx context.Context, s Subscription) (Changes, error) {
 }
 
 type feeds struct {
-	tree *Tree
-	open sync.Map // name -> *feed
+	tree    *Tree
+	open    sync.Map // name -> *feed
+	arrears atomic.Int64
 }
 
 type feed struct {
@@ -54,11 +62,13 @@ type feed struct {
 	watcher znode.Watcher
 	idle    *time.Timer
 	arrived chan struct{}
+	arrears *atomic.Int64 // of all feeds
 
 	mu     sync.Mutex
 	events []znode.Event
 	first  int // the number of events[0]
-	size   int // stays over feedBacklog once an event is dropped
+	size   int
+	ended  bool
 }
 
 func (fs *feeds) serve(ctx context.Context, c group.Call, req visit[Subscription]) (Changes, error) {
@@ -71,9 +81,11 @@ func (fs *feeds) serve(ctx context.Context, c group.Call, req visit[Subscription
 		}
 		return fs.begin(ctx, c, req)
 	}
-	f.idle.Reset(feedIdle)
 	for timeout := time.After(feedWait); ; {
 		if events := f.page(); len(events) > 0 {
+			if s.Once {
+				f.idle.Reset(0)
+			}
 			return Changes{s.Feed, events, s.Next + len(events)}, nil
 		}
 		select {
@@ -91,50 +103,70 @@ func (fs *feeds) begin(ctx context.Context, c group.Call, req visit[Subscription
 	if req.Body.Recursive {
 		watch.Kind = znode.RecursiveWatch
 	}
-	f := &feed{reign: c.Reign, arrived: make(chan struct{}, 1)}
+	f := &feed{reign: c.Reign, arrived: make(chan struct{}, 1), arrears: &fs.arrears}
 	f.watcher = znode.Watcher{Who: req.Who, Notify: f.add}
 	err := t.inspect(ctx, watch.Path, func() error {
 		// It need not exist yet. One that may not be read would only ever be silent.
 		if _, err := t.znodes.Read(&req.Who, watch.Path); errors.Is(err, fault.Denied) {
 			return err
 		}
+		fs.open.Store(name, f)
+		f.idle = time.AfterFunc(feedIdle, func() {
+			fs.open.Delete(name)
+			t.forget(&f.watcher)
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.end()
+		})
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		return t.watches.Add(&f.watcher, watch)
 	})
-	if err != nil {
-		return Changes{}, err
-	}
-	f.idle = time.AfterFunc(feedIdle, func() {
-		fs.open.Delete(name)
-		t.forget(&f.watcher)
-	})
-	fs.open.Store(name, f)
-	return Changes{Feed: name}, nil
+	return Changes{Feed: name}, err
 }
 
 func (f *feed) add(e znode.Event) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.size += eventSize + len(e.Path); f.size > feedBacklog {
-		f.events = nil
-	} else {
+	if f.ended {
+		return
+	}
+	if f.resize(f.size + eventSize + len(e.Path)) {
 		f.events = append(f.events, e)
+	} else {
+		f.end()
+		f.idle.Reset(0)
 	}
 	wake(f.arrived)
+}
+
+// resize reports whether the feed may have so much waiting.
+func (f *feed) resize(size int) bool {
+	beyond := func(size int) int64 { return int64(max(0, size-feedAllowance)) }
+	arrears := f.arrears.Add(beyond(size) - beyond(f.size))
+	f.size = size
+	return size <= feedAllowance || size <= feedBacklog && arrears <= feedArrears
+}
+
+func (f *feed) end() {
+	f.events, f.ended = nil, true
+	f.resize(0)
 }
 
 // acknowledge drops the events before next, and reports whether the feed can go on from there.
 func (f *feed) acknowledge(next int) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.size > feedBacklog || next < f.first || next-f.first > len(f.events) {
+	if f.ended || next < f.first || next-f.first > len(f.events) {
 		return false
 	}
+	size := f.size
 	for _, e := range f.events[:next-f.first] {
-		f.size -= eventSize + len(e.Path)
+		size -= eventSize + len(e.Path)
 	}
+	f.resize(size)
 	f.events, f.first = f.events[next-f.first:], next
+	f.idle.Reset(feedIdle)
 	return true
 }
 

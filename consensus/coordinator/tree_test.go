@@ -17,16 +17,17 @@ import (
 )
 
 // treeWithoutReplica returns the tree as a node sees it that must ask the leader.
-func treeWithoutReplica(t *testing.T) *coordinator.Tree {
-	c := grouptest.New(t, 4)
-	var trees []*coordinator.Tree
+func treeWithoutReplica(t *testing.T) *coordinator.Tree { return startTrees(t, 4)[3] }
+
+func startTrees(t *testing.T, n int) (trees []*coordinator.Tree) {
+	c := grouptest.New(t, n)
 	for i, g := range c.Group("coordinator", func(i int) state.Machine {
 		trees = append(trees, coordinator.NewTree())
 		return trees[i]
 	}) {
 		trees[i].Attach(g, c.Nodes[i].Transport)
 	}
-	return trees[3]
+	return trees
 }
 
 func visit(t *testing.T, tree *coordinator.Tree, caller trust.Caller) coordinator.Visitor {
@@ -93,4 +94,41 @@ func TestTreeCallsHonourACLs(t *testing.T) {
 	if err := root.DeleteAll(ctx, "/a"); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestFeedsThatNoOneReadsDoNotPileUp(t *testing.T) {
+	tree, ctx := startTrees(t, 1)[0], t.Context()
+	ann, path := visit(t, tree, trust.Caller{User: "ann"}), "/"+strings.Repeat("x", 50<<10)
+	write := func(verb znode.Verb) {
+		if _, err := ann.Write(ctx, znode.Op{Verb: verb, Path: path, ACL: znode.Open, Version: znode.AnyVersion}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	follow := func(s *coordinator.Subscription, events int) {
+		t.Helper()
+		changes, err := ann.Changes(ctx, *s)
+		if err != nil || len(changes.Events) != events {
+			t.Fatalf("got %d events, want %d: %v", len(changes.Events), events, err)
+		}
+		s.Feed, s.Next = changes.Feed, changes.Next
+	}
+	once := &coordinator.Subscription{Path: path, Once: true}
+	follow(once, 0)
+	write(znode.Create)
+	follow(once, 1)
+	grouptest.Eventually(t, "the feed ends with its event", func() bool { return tree.Status().Watches == 0 })
+
+	// Each is left with 2 MB, far below the limit of one feed.
+	const abandoned, writes = 200, 40
+	for range abandoned {
+		follow(&coordinator.Subscription{Path: path}, 0)
+	}
+	for range writes {
+		write(znode.SetData)
+	}
+	grouptest.Eventually(t, "most are dropped", func() bool { return tree.Status().Watches < abandoned/2 })
+	brisk := &coordinator.Subscription{Path: path}
+	follow(brisk, 0)
+	write(znode.SetData)
+	follow(brisk, 1)
 }

@@ -102,6 +102,7 @@ type ZKDeleteRequest struct {
 type ZKWatchRequest struct {
 	ZKTarget
 	Recursive bool   `json:"recursive,omitempty"`
+	Once      bool   `json:"once,omitempty"` // no call will follow the first events
 	Feed      string `json:"feed,omitempty"`
 	Next      int    `json:"next,omitempty"`
 }

@@ -33,7 +33,7 @@ Example:
 // Run implements the command.
 func (c *ZKWatch) Run(ctx context.Context, env *Env) error {
 	dieOnInterrupt()
-	req := api.ZKWatchRequest{ZKTarget: zkTarget(c.Path), Recursive: c.Recursive}
+	req := api.ZKWatchRequest{ZKTarget: zkTarget(c.Path), Recursive: c.Recursive, Once: c.Once}
 	for silent := false; ; {
 		changes, err := tryNode(ctx, env, 10*time.Second, api.ZKWatch, req)
 		switch {

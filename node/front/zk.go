@@ -123,7 +123,7 @@ var eventNames = map[znode.EventType]string{
 }
 
 func zkWatch(ctx context.Context, v coordinator.Visitor, req api.ZKWatchRequest) (api.ZKChanges, error) {
-	changes, err := v.Changes(ctx, coordinator.Subscription{Path: req.Path, Recursive: req.Recursive, Feed: req.Feed, Next: req.Next})
+	changes, err := v.Changes(ctx, coordinator.Subscription{Path: req.Path, Recursive: req.Recursive, Once: req.Once, Feed: req.Feed, Next: req.Next})
 	events := make([]api.ZKEvent, len(changes.Events))
 	for i, e := range changes.Events {
 		events[i] = api.ZKEvent{Type: eventNames[e.Type], Path: e.Path, Zxid: int64(e.Zxid)}
