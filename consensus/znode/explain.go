@@ -51,6 +51,10 @@ func (op *Op) Explain(refusal fault.Kind) error {
 		why = "it is no longer at that version; read it again"
 	case fault.EphemeralParent:
 		why = "its parent is ephemeral and cannot have children"
+	case fault.Unsupported:
+		why = "bigc has no quotas on znodes, so there is none to set"
+	case fault.TooLarge:
+		why = "its parent has used up its sequence numbers; use another parent"
 	case fault.Denied, fault.Invalid:
 		if op.Path == "/" && op.Verb == Delete || Reserved(op.Path) {
 			why = "it belongs to the cluster; name a znode of your own"
