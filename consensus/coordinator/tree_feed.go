@@ -77,14 +77,14 @@ func (fs *feeds) serve(ctx context.Context, c group.Call, req visit[Subscription
 	f, ok := known.(*feed)
 	if !ok || f.reign != c.Reign || !f.acknowledge(s.Next) {
 		if ok {
-			f.idle.Reset(0)
+			f.drop()
 		}
 		return fs.begin(ctx, c, req)
 	}
 	for timeout := time.After(feedWait); ; {
 		if events := f.page(); len(events) > 0 {
 			if s.Once {
-				f.idle.Reset(0)
+				f.drop()
 			}
 			return Changes{s.Feed, events, s.Next + len(events)}, nil
 		}
@@ -146,6 +146,14 @@ func (f *feed) resize(size int) bool {
 	arrears := f.arrears.Add(beyond(size) - beyond(f.size))
 	f.size = size
 	return size <= feedAllowance || size <= feedBacklog && arrears <= feedArrears
+}
+
+// drop ends the feed now, and has its timer remove it.
+func (f *feed) drop() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.end()
+	f.idle.Reset(0)
 }
 
 func (f *feed) end() {

@@ -104,31 +104,43 @@ func TestFeedsThatNoOneReadsDoNotPileUp(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	follow := func(s *coordinator.Subscription, events int) {
-		t.Helper()
+	// follow reports how many events came, and whether from a new feed.
+	follow := func(s *coordinator.Subscription) (events int, anew bool) {
 		changes, err := ann.Changes(ctx, *s)
-		if err != nil || len(changes.Events) != events {
-			t.Fatalf("got %d events, want %d: %v", len(changes.Events), events, err)
+		if err != nil {
+			t.Fatal(err)
 		}
-		s.Feed, s.Next = changes.Feed, changes.Next
+		anew, s.Feed, s.Next = s.Feed != changes.Feed, changes.Feed, changes.Next
+		return len(changes.Events), anew
 	}
 	once := &coordinator.Subscription{Path: path, Once: true}
-	follow(once, 0)
+	follow(once)
 	write(znode.Create)
-	follow(once, 1)
-	grouptest.Eventually(t, "the feed ends with its event", func() bool { return tree.Status().Watches == 0 })
+	if events, _ := follow(once); events != 1 {
+		t.Fatalf("got %d events", events)
+	}
+	if _, anew := follow(once); !anew {
+		t.Error("a feed for one event outlived it")
+	}
 
 	// Each is left with 2 MB, far below the limit of one feed.
-	const abandoned, writes = 200, 40
-	for range abandoned {
-		follow(&coordinator.Subscription{Path: path}, 0)
+	idle, brisk := make([]coordinator.Subscription, 200), &coordinator.Subscription{Path: path}
+	for i := range idle {
+		idle[i].Path = path
+		follow(&idle[i])
 	}
-	for range writes {
+	for range 40 {
 		write(znode.SetData)
 	}
-	grouptest.Eventually(t, "most are dropped", func() bool { return tree.Status().Watches < abandoned/2 })
-	brisk := &coordinator.Subscription{Path: path}
-	follow(brisk, 0)
+	kept := 0
+	for i := range idle {
+		if _, anew := follow(&idle[i]); !anew {
+			kept++
+		}
+	}
+	follow(brisk)
 	write(znode.SetData)
-	follow(brisk, 1)
+	if events, anew := follow(brisk); kept > len(idle)/2 || events != 1 || anew {
+		t.Errorf("%d idle feeds were kept, and a reader that keeps up got %d events (after a gap: %t)", kept, events, anew)
+	}
 }
