@@ -144,3 +144,17 @@ func TestWrongDisksAreRefused(t *testing.T) {
 	r.restart()
 	r.expect(2, noise(2, 100))
 }
+
+func TestADiskThatReturnsDoesNotUndoAnAppend(t *testing.T) {
+	a, b := t.TempDir(), t.TempDir()
+	r, data := start(t, a), noise(1, long+1)
+	r.put(1, data[:long])
+	away := r.unmount(a)
+	r.Disks = []string{a, b}
+	r.restart()
+	r.put(1, data) // copied again, and appended to under the same stamp
+	r.must(os.Remove(a))
+	r.must(os.Rename(away, a))
+	r.restart()
+	r.expect(1, data)
+}

@@ -84,7 +84,7 @@ func (s *Store) load(e entry) {
 		if s.count(e, 1); !twice {
 			return
 		}
-		if loser = other; !e.supersedes(other) {
+		if loser = other; !s.supersedes(e, other) {
 			loser = e
 			s.index.ReplaceOrInsert(other)
 		}
@@ -97,14 +97,30 @@ func (s *Store) load(e entry) {
 
 // supersedes chooses between two replicas. With equal stamps, a file has moved out of
 // the pack. Of two records the earlier stays, as its copy may not have been synced.
-func (e entry) supersedes(earlier entry) bool {
-	switch {
-	case e.Stamp != earlier.Stamp:
+func (s *Store) supersedes(e, earlier entry) bool {
+	if e.Stamp != earlier.Stamp {
 		return e.Stamp > earlier.Stamp
-	case e.loose() != earlier.loose():
+	}
+	if e.disk != earlier.disk { // one may have been away during an append that kept the stamp
+		if lead := s.length(e) - s.length(earlier); lead != 0 {
+			return lead > 0
+		}
+	}
+	if e.loose() != earlier.loose() {
 		return e.loose()
 	}
 	return e.stage < earlier.stage
+}
+
+// length is that of a replica found at the start, or -1 if it cannot be opened.
+func (s *Store) length(e entry) int64 {
+	defer delete(s.tails, e.Block) // which may be the loser's
+	r, err := s.open(e, nil)
+	if err != nil {
+		return -1
+	}
+	defer r.Close()
+	return r.Length
 }
 
 func removeFile(path string) error {
