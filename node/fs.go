@@ -51,7 +51,6 @@ func (n *Node) wireFiles() error {
 		return nil
 	})
 	n.files.UseLocal(d)
-	calls.Visible = d.Visible
 	n.spawn(func(ctx context.Context) error {
 		return peer.Accept(ctx, n.ports[transfer.Port], func(ctx context.Context, conn net.Conn) {
 			if n.gate.Admit(conn) == nil {

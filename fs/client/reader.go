@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -12,7 +11,6 @@ import (
 
 	"bigc/consensus/fault"
 	"bigc/consensus/peer"
-	"bigc/fs/datanode"
 	"bigc/fs/namenode"
 	"bigc/fs/namespace"
 	"bigc/fs/transfer"
@@ -67,24 +65,6 @@ func (f *FS) Open(ctx context.Context, path string) (*Reader, error) {
 	}
 	r.info.Size = r.end
 	return r, nil
-}
-
-// Visible asks a block's pipeline how much of it may be read.
-func (c *Client) Visible(ctx context.Context, b namespace.Block) (int64, error) {
-	absent := make(chan struct{}, len(b.Nodes))
-	length, err := hedged[int64]{pace: &c.paces.length, try: func(ctx context.Context, node peer.ID) (int64, error) {
-		ctx, cancel := context.WithTimeout(ctx, transfer.Patience(1))
-		defer cancel()
-		length, err := datanode.Visible.Call(ctx, c.transport, node, b.Replica())
-		if errors.Is(err, fault.NotFound) {
-			absent <- struct{}{}
-		}
-		return length, err
-	}}.ask(ctx, c, c.sources(b))
-	if err != nil && b.Known == 0 && len(absent) == len(b.Nodes) {
-		return 0, nil // its writer has yet to send the first packet
-	}
-	return max(length, b.Known), err
 }
 
 // Info describes the file. Its Size counts all that can be read.

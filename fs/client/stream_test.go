@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 	"math/rand/v2"
+	"os"
 	"testing"
 
 	"bigc/consensus/fault"
@@ -106,5 +107,26 @@ func TestCompositeChecksumIsThatOfTheContents(t *testing.T) {
 	r.must(err)
 	if want := binary.BigEndian.AppendUint32(nil, crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli))); !bytes.Equal(sum.Bytes, want) {
 		t.Fatalf("got %s %s, want %x", sum.Algorithm, hex.EncodeToString(sum.Bytes), want)
+	}
+}
+
+func TestAReplicaThatLostPowerDoesNotShortenAnOpenFile(t *testing.T) {
+	r, data := start(t, 3, 0), noise(300_000)
+	w, err := r.fs.Create(t.Context(), "/log", client.CreateOptions{Visible: true})
+	r.must(err)
+	for _, part := range [][]byte{data[:1000], data[1000:]} {
+		r.add(w, part)
+		r.must(w.Flush())
+	}
+	r.Kill(0)
+	stored, err := os.Stat(r.replicas(0)[0])
+	r.must(err)
+	r.must(os.Truncate(r.replicas(0)[0], stored.Size()-100_000))
+	r.Restart(0)
+	r.expect("/log", data)
+	r.Kill(1)
+	r.Kill(2)
+	if size := r.open("/log").Size(); size < 190_000 || size > 200_000 {
+		t.Fatalf("the last replica shows %d bytes", size)
 	}
 }

@@ -145,8 +145,8 @@ func (c *cluster) expect(block, stamp uint64, length int64, ids ...peer.ID) {
 	for _, id := range ids {
 		visible, err := Visible.Call(c.Context(), c.transport(), id, replicaOf(block, stamp))
 		c.must(err)
-		if got, err := c.read(id, block, stamp, length); err != nil || visible != length || !bytes.Equal(got, c.data[:length]) {
-			c.Fatalf("node %d shows %d bytes and gives %d, want %d: %v", id, visible, len(got), length, err)
+		if got, err := c.read(id, block, stamp, length); err != nil || visible.Length != length || !bytes.Equal(got, c.data[:length]) {
+			c.Fatalf("node %d shows %d bytes and gives %d, want %d: %v", id, visible.Length, len(got), length, err)
 		}
 	}
 }

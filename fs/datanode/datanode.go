@@ -85,7 +85,7 @@ func Open(c Config) (*DataNode, error) {
 	Verify.Serve(c.Transport, d.verify)
 	Copy.Serve(c.Transport, d.copy)
 	Delete.Serve(c.Transport, d.delete)
-	Visible.Serve(c.Transport, func(_ context.Context, _ peer.ID, r namespace.Replica) (int64, error) { return d.Visible(r) })
+	Visible.Serve(c.Transport, d.visible)
 	fence.Serve(c.Transport, d.fence)
 	settle.Serve(c.Transport, d.settle)
 	join.Serve(c.Transport, d.join)

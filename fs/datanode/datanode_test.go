@@ -114,6 +114,6 @@ func TestDeletesAreFencedAndStamped(t *testing.T) {
 
 	c.must(order(2, 8, 5))
 	c.restart(1)
-	_, err = c.nodes[1].Visible(replicaOf(1, 5))
+	_, err = Visible.Call(t.Context(), c.transport(), 1, replicaOf(1, 5))
 	c.want(fault.NotFound, err)
 }

@@ -1,6 +1,7 @@
 package datanode
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -16,16 +17,23 @@ const readerPause = 8 * time.Minute
 
 // Visible asks how much of a replica may be read: what its pipeline has acknowledged,
 // or all of it if it has none. The replica's stamp may be newer than the one named.
-const Visible peer.Method[namespace.Replica, int64] = "datanode.visible"
+const Visible peer.Method[namespace.Replica, Extent] = "datanode.visible"
 
-// Visible is the call of that name, on this node.
-func (d *DataNode) Visible(r namespace.Replica) (int64, error) {
+// Extent is the answer to Visible.
+type Extent struct {
+	Length int64 `cbor:"1,keyasint,omitempty"`
+	// Doubtful says that a power cut may have taken flushed bytes, which other nodes still have.
+	Doubtful bool `cbor:"2,keyasint,omitempty"`
+}
+
+func (d *DataNode) visible(_ context.Context, _ peer.ID, r namespace.Replica) (Extent, error) {
 	reader, err := d.store.Read(r)
 	if err != nil {
-		return 0, err
+		return Extent{}, err
 	}
 	defer reader.Close()
-	return reader.Visible, nil
+	// After a restart, a first packet in a pack looks like a whole replica.
+	return Extent{reader.Visible, reader.Stranded || reader.Finished && reader.Length <= MaxSmall}, nil
 }
 
 // admitRead opens a replica for the holder of a token.

@@ -21,9 +21,6 @@ func (c call) getReplicaVisibleLength() (proto.Fields, error) {
 	if _, err := c.Key.Check(token, transfer.OpRead, uint64(b.ID), uint64(b.Stamp), time.Now()); err != nil {
 		return nil, err
 	}
-	if c.Visible == nil {
-		return nil, fault.Unsupported.Errorf("this node is a gateway, and has no blocks")
-	}
-	length, err := c.Visible(b.Replica())
+	length, err := c.Files.VisibleByID(c.ctx, b.ID) // the client believes the first answer, and this replica may be short
 	return c.reply.Int(1, length), as(err, fault.NotFound, "org.apache.hadoop.hdfs.server.datanode.ReplicaNotFoundException")
 }

@@ -25,8 +25,6 @@ type Config struct {
 	Book  *peer.Book
 	Self  peer.ID
 	Key   transfer.Key
-	// Visible returns how much of a replica on this node may be read. A gateway has none.
-	Visible func(namespace.Replica) (int64, error)
 }
 
 // NewServer returns the server for Port.

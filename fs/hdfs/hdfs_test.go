@@ -34,7 +34,6 @@ func newCalls(t testing.TB) calls {
 	c := calls{t, hadooprpc.Protocol{}, cluster}
 	for _, protocol := range NewServer(nil, Config{
 		Files: cluster.Clients[0], Book: transport.Book(), Self: transport.Self().ID, Key: fstest.Key,
-		Visible: func(namespace.Replica) (int64, error) { return 4, nil },
 	}).Protocols {
 		maps.Copy(c.methods, protocol)
 	}
