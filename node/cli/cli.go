@@ -74,6 +74,14 @@ func Execute(parsed *kong.Context, globals Globals) int {
 	return 1
 }
 
+// untilHangUp lets a command clean up when its terminal closes.
+func untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
+	if signal.Ignored(syscall.SIGHUP) { // as under nohup
+		return ctx, func() {}
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
+}
+
 func newEnv(g Globals, literal bool) (*Env, error) {
 	login := os.Getenv("USER")
 	if u, err := user.Current(); err == nil {

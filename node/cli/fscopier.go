@@ -64,14 +64,18 @@ const (
 )
 
 // run copies the sources into dest, or the only one to dest.
-func (c *copier) run(ctx context.Context, sources []string, dest string, into bool) error {
+func (c *copier) run(ctx context.Context, sources []string, dest string, into bool) (failed error) {
 	if err := distinctNames(sources); err != nil {
 		return err
 	}
-	defer c.progress.show()()
+	stop := c.progress.show()
+	defer func() { stop(failed == nil) }()
 	planErr := c.plan(ctx, sources, dest, into)
 	if hopeless(planErr) {
 		return planErr
+	}
+	if err := c.distinctTargets(); err != nil {
+		return err
 	}
 	if planErr = joinFailures(planErr, c.makeDirs(ctx)); hopeless(planErr) {
 		return planErr
@@ -120,6 +124,18 @@ func (c *copier) add(e entry, depth int) {
 		c.dirs = append(c.dirs, nil)
 	}
 	c.dirs[depth] = append(c.dirs[depth], e)
+}
+
+// distinctTargets refuses a plan in which DIR/. holds a namesake of another source's file.
+func (c *copier) distinctTargets() error {
+	sources := map[string]string{}
+	for _, file := range c.files {
+		if other, taken := sources[file.to]; taken {
+			return sameName(other, file.Path)
+		}
+		sources[file.to] = file.Path
+	}
+	return nil
 }
 
 // makeDirs drops from the plan what it could not make, with all that is below.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"bigc/consensus/fault"
 	"bigc/node/api"
@@ -25,7 +26,7 @@ type FSPut struct {
 	Paths []verbatim `arg:"" name:"path" sep:"none" help:"LOCAL... DEST. A LOCAL of - is stdin."`
 	CopyFlags
 	Dereference bool `short:"L" help:"Follow the symbolic links within directories."`
-	BlockSize   Size `default:"128M" placeholder:"SIZE" help:"From 4K to 2G. Default: ${default}."`
+	BlockSize   Size `default:"128M" placeholder:"SIZE" help:"A multiple of 512, up to 2G. Default: ${default}."`
 	Replication int  `default:"3" placeholder:"N" help:"Copies of each block. Default: ${default}."`
 }
 
@@ -115,6 +116,8 @@ func (c *FSGet) Run(ctx context.Context, env *Env) error {
 		return err
 	}
 	defer to.root.Close()
+	ctx, stop := untilHangUp(ctx)
+	defer stop()
 	return joinFailures(unmatched, newCopier(env, c.CopyFlags, clusterSource{env}, to).run(ctx, sources, name, into))
 }
 
@@ -166,6 +169,9 @@ func (c *FSAppend) Run(ctx context.Context, env *Env) error {
 	sources, dest := sourcesAndDest(c.Paths)
 	if len(sources) == 0 {
 		return fault.Invalid.Errorf("name a source and a destination: bigc fs append LOCAL... DEST")
+	}
+	if strings.HasSuffix(dest, "/") {
+		return fault.IsDirectory.Errorf("%s can only be a directory: name the file to add to", dest)
 	}
 	dieOnInterrupt()
 	local := &localSource{stdin: env.Stdin}

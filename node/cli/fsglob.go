@@ -42,12 +42,21 @@ func eachMatch[T ~string](ctx context.Context, env *Env, patterns []T, do func(p
 }
 
 // changeMatches takes the patterns in turn, and all that one matches at once: those
-// lie at one depth, so none is within another.
+// lie at one depth, so none is within another. As in a shell, all are expanded first,
+// or a name that has just been removed would be taken for a pattern.
 func changeMatches(ctx context.Context, env *Env, patterns []filePath, change func(path string) error) error {
-	return inTurn(patterns, func(pattern filePath) error {
-		paths, err := expand(ctx, env, []filePath{pattern})
-		return joinFailures(err, atOnce(callsAtOnce, paths, func(_ int, p string) error { return change(p) }))
+	var matches [][]string
+	unmatched := inTurn(patterns, func(pattern filePath) error {
+		paths, err := glob(ctx, env, string(pattern))
+		matches = append(matches, paths)
+		return err
 	})
+	if hopeless(unmatched) {
+		return unmatched
+	}
+	return joinFailures(unmatched, inTurn(matches, func(paths []string) error {
+		return atOnce(callsAtOnce, paths, func(_ int, p string) error { return change(p) })
+	}))
 }
 
 // gatherMatches asks about every match.

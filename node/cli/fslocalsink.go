@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"bigc/consensus/fault"
@@ -103,10 +104,11 @@ func (s *localSink) create(dir *os.Root, file entry, fill func(*os.File) error) 
 			_ = dir.Remove(temporary)
 		}
 	}()
-	if s.flags.Preserve {
+	if old != nil {
+		err = succeed(f, old)
+	}
+	if err == nil && s.flags.Preserve {
 		err = f.Chmod(localMode(file))
-	} else if old != nil {
-		err = f.Chmod(old.Mode().Perm())
 	}
 	if err == nil {
 		err = fill(f)
@@ -124,6 +126,16 @@ func (s *localSink) create(dir *os.Root, file entry, fill func(*os.File) error) 
 		return err
 	}
 	return dir.Rename(temporary, path.Base(file.to))
+}
+
+// succeed gives f the owner, group and mode of the file that it replaces, as writing over
+// that would. If the group cannot be kept, the new one gets no more rights than others.
+func succeed(f *os.File, old fs.FileInfo) error {
+	was, mode := old.Sys().(*syscall.Stat_t), old.Mode().Perm()
+	if f.Chown(int(was.Uid), int(was.Gid)) != nil && f.Chown(-1, int(was.Gid)) != nil {
+		mode &= 0o707 | mode<<3
+	}
+	return f.Chmod(mode)
 }
 
 // existing returns the file that is to be replaced, or nil, and fails if it may not be.

@@ -74,11 +74,11 @@ func (r *countingReader) Read(b []byte) (int, error) {
 const redrawEvery = 200 * time.Millisecond
 
 // show draws the bar until stop is called, and then puts a summary in its place.
-func (p *progress) show() (stop func()) {
+func (p *progress) show() (stop func(complete bool)) {
 	if p.quiet || terminalWidth(p.out) == 0 {
-		return func() {}
+		return func(bool) {}
 	}
-	began, end := time.Now(), make(chan struct{})
+	began, end := time.Now(), make(chan bool)
 	go func() {
 		defer close(end)
 		for drawn := false; ; {
@@ -89,16 +89,16 @@ func (p *progress) show() (stop func()) {
 					drawn = true
 					fmt.Fprint(p.out, "\r", p.line(time.Since(began), terminalWidth(p.out)-1), ansi.EraseLineRight)
 				}
-			case <-end:
+			case complete := <-end:
 				if drawn {
-					fmt.Fprint(p.out, "\r", p.summary(time.Since(began)), ansi.EraseLineRight, "\n")
+					fmt.Fprint(p.out, "\r", p.summary(time.Since(began), complete), ansi.EraseLineRight, "\n")
 				}
 				return
 			}
 		}
 	}()
-	return func() {
-		end <- struct{}{}
+	return func(complete bool) {
+		end <- complete
 		<-end
 	}
 }
@@ -107,8 +107,12 @@ func (p *progress) rate(elapsed time.Duration) Size {
 	return Size(float64(p.doneBytes.Load()) / elapsed.Seconds())
 }
 
-func (p *progress) summary(elapsed time.Duration) string {
-	return fmt.Sprintf("Copied %s, %s, in %s (%s/s).", english.Plural(int(p.doneFiles.Load()), "file", ""),
+func (p *progress) summary(elapsed time.Duration, complete bool) string {
+	lead := "Copied"
+	if !complete {
+		lead = "Incomplete: copied"
+	}
+	return fmt.Sprintf("%s %s, %s, in %s (%s/s).", lead, english.Plural(int(p.doneFiles.Load()), "file", ""),
 		Size(p.doneBytes.Load()), elapsed.Round(100*time.Millisecond), p.rate(elapsed))
 }
 

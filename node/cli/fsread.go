@@ -79,15 +79,12 @@ type Excerpt struct {
 	shown   string
 }
 
-// each calls show for every file, under its heading.
+// each calls show for every file.
 func (e *Excerpt) each(ctx context.Context, env *Env, show func(path string) error) error {
 	dieOnInterrupt()
 	paths, unmatched := expand(ctx, env, e.Paths)
 	e.several = len(paths) > 1
-	return joinFailures(unmatched, inTurn(paths, func(p string) error {
-		e.heading(env, p)
-		return show(p)
-	}))
+	return joinFailures(unmatched, inTurn(paths, show))
 }
 
 func (e *Excerpt) heading(env *Env, p string) {
@@ -127,7 +124,7 @@ func (*FSHead) Help() string { return "Example:\n    bigc fs head -n 3 /data/sal
 // Run implements the command.
 func (c *FSHead) Run(ctx context.Context, env *Env) error {
 	return c.each(ctx, env, func(p string) error {
-		if c.Bytes != nil {
+		if c.heading(env, p); c.Bytes != nil {
 			_, err := copyRange(ctx, env, p, 0, int64(*c.Bytes))
 			return err
 		}
@@ -181,11 +178,18 @@ func (c *FSTail) Run(ctx context.Context, env *Env) error {
 		f, err := c.start(ctx, env, p)
 		if err == nil {
 			files = append(files, f)
+			c.heading(env, p)
 			err = c.advance(ctx, env, f)
 		}
 		return err
 	})
-	for c.Follow && err == nil {
+	if !c.Follow || len(files) == 0 || hopeless(err) {
+		return err
+	}
+	for _, failure := range (failures{}).with(err) {
+		fmt.Fprintln(env.Stderr, "bigc:", Text(failure.Error()))
+	}
+	for err = nil; err == nil; {
 		time.Sleep(followEvery)
 		err = inTurn(files, func(f *followed) error { return c.poll(ctx, env, f) })
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"bigc/consensus/fault"
@@ -65,6 +66,9 @@ func (c *FSMv) Run(ctx context.Context, env *Env) error {
 			req.To = path.Join(dest, path.Base(from))
 		}
 		_, err := api.FSRename.Call(ctx, env.Client, req)
+		if c.Force {
+			return err
+		}
 		return suggestForce(err)
 	}))
 }
@@ -79,11 +83,15 @@ func distinctNames(sources []string) error {
 	names := map[string]string{}
 	for _, source := range sources {
 		if other, taken := names[path.Base(source)]; taken {
-			return fault.Invalid.Errorf("%s and %s would get the same name: take them one at a time", other, source)
+			return sameName(other, source)
 		}
 		names[path.Base(source)] = source
 	}
 	return nil
+}
+
+func sameName(a, b string) error {
+	return fault.Invalid.Errorf("%s and %s would get the same name: take them one at a time", a, b)
 }
 
 // FSRm deletes files.
@@ -178,7 +186,7 @@ func (*FSTouch) Help() string { return "Example:\n    bigc fs touch /data/2025/_
 // Run implements the command.
 func (c *FSTouch) Run(ctx context.Context, env *Env) error {
 	return atOnce(callsAtOnce, plain(c.Paths), func(_ int, p string) error {
-		_, err := api.FSTouch.Call(ctx, env.Client, api.FSTouchRequest{Path: p, Time: c.Date, Create: !c.NoCreate})
+		_, err := api.FSTouch.Call(ctx, env.Client, api.FSTouchRequest{Path: p, Time: c.Date, Create: !c.NoCreate && !strings.HasSuffix(p, "/")})
 		if c.NoCreate {
 			return unlessGone(err)
 		}

@@ -48,11 +48,8 @@ func (c *Run) Run(ctx context.Context, env *Env) error {
 	}
 	// A closed pipe or terminal must not end this process before it has ended the job.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		var stop context.CancelFunc
-		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
-		defer stop()
-	}
+	ctx, stop := untilHangUp(ctx)
+	defer stop()
 	// Not even Ctrl-C cuts this short, or the job could run with its id unknown.
 	job, err := api.JobSubmit.Call(context.WithoutCancel(ctx), env.Client, spec)
 	if err != nil {

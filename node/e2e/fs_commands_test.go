@@ -96,6 +96,7 @@ func TestFileShell(t *testing.T) {
 	for name, scenario := range map[string]func(fileShell){
 		"trees": copyTrees, "links": copyLinks, "modes": copyModes, "patterns": matchPatterns, "trash": useTrash,
 		"excerpts": readExcerpts, "follow": followAppends, "attributes": setAttributes, "quotas": meetQuotas,
+		"replacing": replaceFiles, "hangup": hangUpOnGet,
 	} {
 		t.Run(name, func(t *testing.T) { scenario(fileShell{t, n}) })
 	}
@@ -162,6 +163,46 @@ func copyModes(s fileShell) {
 	}
 }
 
+func replaceFiles(s fileShell) {
+	local := fileTree{"a/x": "first", "x": "second"}.write(s.T)
+	WantRefusal(s, s.try("put", "-rf", local+"/a/.", local+"/x", "/replace"), "same name")
+	WantRefusal(s, s.try("append", local+"/x", "/replace/"), "directory")
+	WantRefusal(s, s.try("touch", "/replace/"), "not found")
+	s.put("/replace/x", "third")
+	if r := s.try("mv", "-f", "/replace/x", "/replace"); r.Status != 1 || strings.Contains(r.Stderr, "-f") {
+		s.Errorf("a move onto itself gave %+v", r)
+	}
+
+	owner := [2]int{os.Getuid(), os.Getgid()}
+	if owner[0] == 0 {
+		owner = [2]int{1234, 5678}
+	}
+	Check(s, errors.Join(os.Chown(local+"/x", owner[0], owner[1]), os.Chmod(local+"/x", 0o640)))
+	s.run("get", "-f", "/replace/x", local)
+	var now syscall.Stat_t
+	if Check(s, syscall.Stat(local+"/x", &now)); now.Size != 5 || now.Mode&0o777 != 0o640 || [2]int{int(now.Uid), int(now.Gid)} != owner {
+		s.Errorf("the replacement is %+v, want it to belong to %v", now, owner)
+	}
+}
+
+func hangUpOnGet(s fileShell) {
+	s.put("/hangup", strings.Repeat("x", 2<<20), "--block-size=16K")
+	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		dir := s.TempDir()
+		get := s.node.Command("fs", "get", "/hangup", dir)
+		Check(s, get.Start())
+		var left []os.DirEntry
+		for deadline := time.Now().Add(time.Minute); len(left) == 0 && time.Now().Before(deadline); {
+			left, _ = os.ReadDir(dir)
+		}
+		_ = get.Process.Signal(signal) // it may have finished
+		_ = get.Wait()
+		if left, _ = os.ReadDir(dir); len(left) > 0 {
+			fileTree{"hangup": strings.Repeat("x", 2<<20)}.expect(s.T, dir)
+		}
+	}
+}
+
 func matchPatterns(s fileShell) {
 	s.run("put", "-r", fileTree{"a/1": "a1", "a/2": "a2", "b/1": "b1", "b/.dot": ".", "c": "c", "[c]": "literal"}.write(s.T), "/glob")
 	for pattern, want := range map[string]string{"*/1": "a1b1", "{a,b}/?": "a1a2b1", "b/*": "b1", "b/.*": ".", "[c]": "literal", "[c-d]": "c", `\[*`: "literal"} {
@@ -169,7 +210,7 @@ func matchPatterns(s fileShell) {
 	}
 	WantRefusal(s, s.try("cat", "/glob/z*"), "nothing matches")
 	WantRefusal(s, s.try("mv", "-f", "/glob/*/1", "/glob"), "same name")
-	s.run("rm", "-f", "/glob/z*", "/glob/[c]")
+	s.run("rm", "-f", "/glob/z*", "/glob/[c]", "/glob/[c]") // the second is that name too, and not c
 	WantRefusal(s, s.try("rm", "--literal", "/glob/[c]"), "not found")
 	s.expect("c", "cat", "/glob/[c]")
 }
@@ -210,7 +251,7 @@ func readExcerpts(s fileShell) {
 
 func followAppends(s fileShell) {
 	s.put("/follow", "old\nlast\n")
-	tail, writer := s.node.Command("fs", "tail", "-fn1", "/follow"), s.node.Command("fs", "append", "-", "/follow")
+	tail, writer := s.node.Command("fs", "tail", "-fn1", "/follow", "/missing"), s.node.Command("fs", "append", "-", "/follow")
 	out, errOut := tail.StdoutPipe()
 	in, errIn := writer.StdinPipe()
 	Check(s, errors.Join(errOut, errIn, tail.Start(), writer.Start()))
@@ -221,7 +262,9 @@ func followAppends(s fileShell) {
 			s.Fatalf("tail printed %q, want %q: %v", got, want, err)
 		}
 	}
-	expect("last\n")
+	for _, line := range []string{"==> /follow <==\n", "last\n"} {
+		expect(line)
+	}
 	for _, line := range []string{"one\n", "two\n"} {
 		_, err := io.WriteString(in, line)
 		Check(s, err)
