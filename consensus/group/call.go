@@ -82,6 +82,10 @@ func (w Write[Req, Resp]) Serve(g *Group, decide func(ctx context.Context, c Cal
 		}
 		cmd, err := decide(ctx, c, req.Body)
 		if err != nil {
+			// A leader that has been deposed unawares objects from a stale state.
+			if err := g.Sync(ctx); err != nil {
+				return outcomeOf(nil, err)
+			}
 			// The objection may be to what the first try itself did.
 			repeat := false
 			if g.View(func() { o, repeat = g.replica.ledger.prior(*req.Stamp) }); repeat {
