@@ -59,7 +59,15 @@ func (g *Group) syncPromptly(ctx context.Context) bool {
 	if s := g.status.Load(); s.Leader == 0 || !slices.Contains(s.Voters, g.id) {
 		return false
 	}
-	b := g.nextBarrier()
+	var b *barrier
+	g.drive(func() {
+		if !g.reads.behind() {
+			b = g.joinBarrier()
+		}
+	})
+	if b == nil {
+		return false
+	}
 	select {
 	case <-b.done:
 		return true
@@ -72,16 +80,23 @@ func (g *Group) syncPromptly(ctx context.Context) bool {
 
 func (g *Group) nextBarrier() *barrier {
 	b := &barrier{} // never done, for a group that has stopped
-	g.drive(func() {
-		if g.reads.next == nil {
-			g.reads.next = &barrier{done: make(chan struct{}), late: make(chan struct{})}
-		}
-		if b = g.reads.next; g.reads.asked == nil {
-			g.askRead()
-		}
-	})
+	g.drive(func() { b = g.joinBarrier() })
 	return b
 }
+
+func (g *Group) joinBarrier() *barrier {
+	if g.reads.next == nil {
+		g.reads.next = &barrier{done: make(chan struct{}), late: make(chan struct{})}
+	}
+	b := g.reads.next
+	if g.reads.asked == nil {
+		g.askRead()
+	}
+	return b
+}
+
+// behind reports whether the machine is late for a barrier, as it would be for any new one.
+func (r *reads) behind() bool { return len(r.answered) > 0 && r.answered[0].age >= readLateTicks }
 
 // askRead asks for the open barrier again, or else for the next one.
 func (g *Group) askRead() {
