@@ -127,31 +127,38 @@ func closedContext() context.Context {
 	return ctx
 }
 
-// receive steps the messages of one node, all that have arrived under one lock.
+// receive steps the messages of one node. All that one read completes go under one
+// lock, and none waits for the rest of the next, which a slow link may take long to bring.
 func (g *Group) receive(ctx context.Context, from peer.ID, conn net.Conn) {
 	defer context.AfterFunc(g.life, func() { conn.Close() })()
-	r, scratch := bufio.NewReaderSize(conn, linkBuffer), make([]byte, 1<<10)
 	var arrived []*pb.Message
-	for {
+	r := bufio.NewReaderSize(readerFunc(func(p []byte) (int, error) {
+		if len(arrived) > 0 {
+			g.drive(func() {
+				for _, m := range arrived {
+					g.step(m)
+				}
+			})
+			clear(arrived)
+			arrived = arrived[:0]
+		}
+		return conn.Read(p)
+	}), linkBuffer)
+	for scratch := make([]byte, 1<<10); ; {
 		m, err := g.readMessage(r, from, scratch)
 		if err != nil || m.GetType() == pb.MsgSnap {
 			break
 		}
-		if arrived = append(arrived, m); r.Buffered() > 0 && len(arrived) < 64 {
-			continue
-		}
-		g.drive(func() {
-			for _, m := range arrived {
-				g.step(m)
-			}
-		})
-		clear(arrived)
-		arrived = arrived[:0]
+		arrived = append(arrived, m)
 	}
 	if ctx.Err() == nil {
 		g.drive(func() { g.suspect(from) })
 	}
 }
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 // step gives Raft a message from another node. The lock is held.
 func (g *Group) step(m *pb.Message) {
