@@ -82,6 +82,7 @@ type corked struct {
 	net.Conn
 	mu   sync.Mutex // TLS may also write while it reads
 	held *[]byte
+	lost error // why a burst, which TLS takes for sent, was not
 }
 
 var bursts = sync.Pool{New: func() any { return new(make([]byte, 0, burstSize+recordSize)) }}
@@ -89,6 +90,9 @@ var bursts = sync.Pool{New: func() any { return new(make([]byte, 0, burstSize+re
 func (c *corked) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.lost != nil {
+		return 0, c.lost
+	}
 	if c.held == nil {
 		return c.Conn.Write(p)
 	}
@@ -108,11 +112,13 @@ func (c *corked) uncork() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.held == nil {
-		return nil
+		return c.lost
 	}
-	_, err := c.Conn.Write(*c.held)
+	if len(*c.held) > 0 {
+		_, c.lost = c.Conn.Write(*c.held)
+	}
 	*c.held = (*c.held)[:0]
 	bursts.Put(c.held)
 	c.held = nil
-	return err
+	return c.lost
 }
