@@ -3,13 +3,16 @@ package group
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"os"
 	"runtime/debug"
+	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
+	berrors "go.etcd.io/bbolt/errors"
 
 	"bigc/consensus/state"
 )
@@ -67,59 +70,78 @@ func blockSum(number uint64, block []byte) uint32 {
 	return crc32.Update(uint32(number), castagnoli, block)
 }
 
-// readBlock checks a block, and copies it into buf.
-func (f *recordFile) readBlock(number uint64, buf []byte) (block []byte, err error) {
-	// bbolt trusts its pages, and panics or faults on a damaged one.
+// guard runs use, which opens or reads the file. bbolt trusts its pages, and panics or
+// faults on a damaged one.
+func (f *recordFile) guard(use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if p := recover(); p != nil {
 			err = damaged(f.path, p)
 		}
 	}()
+	return use()
+}
+
+// open tells a bad file from a host that is short of something.
+func (f *recordFile) open(options bbolt.Options) (*bbolt.DB, error) {
+	// A child of this process shares the file's lock from its fork to its exec.
+	options.Timeout = time.Minute
+	db, err := bbolt.Open(f.path, 0o600, &options)
+	if _, fromHost := errors.AsType[syscall.Errno](err); fromHost || errors.Is(err, berrors.ErrTimeout) {
+		return nil, fmt.Errorf("open the checkpoint %s: %w", f.path, err)
+	} else if err != nil {
+		return nil, damaged(f.path, err)
+	}
+	return db, nil
+}
+
+// readBlock checks a block, and copies it into buf.
+func (f *recordFile) readBlock(number uint64, buf []byte) (block []byte, err error) {
 	if f.read >= sitting {
 		f.close()
 	}
-	if f.db == nil {
-		f.db, err = bbolt.Open(f.path, 0o600, &bbolt.Options{Timeout: time.Second, ReadOnly: true})
-		if _, fromDisk := errors.AsType[*os.PathError](err); fromDisk {
-			return nil, err
-		} else if err != nil {
-			return nil, damaged(f.path, err)
+	err = f.guard(func() (err error) {
+		if f.db == nil {
+			if f.db, err = f.open(bbolt.Options{ReadOnly: true}); err != nil {
+				return err
+			}
 		}
-	}
-	err = f.db.View(func(tx *bbolt.Tx) error {
-		stored := tx.Bucket(blocksBucket).Get(blockKey(number))
-		size := len(stored) - crc32.Size
-		if size <= 0 || binary.BigEndian.Uint32(stored[size:]) != blockSum(number, stored[:size]) {
-			return damaged(f.path, "a block is missing, or fails its checksum")
-		}
-		block, f.read = append(buf[:0], stored[:size]...), f.read+size
-		return nil
+		return f.db.View(func(tx *bbolt.Tx) error {
+			stored := tx.Bucket(blocksBucket).Get(blockKey(number))
+			size := len(stored) - crc32.Size
+			if size <= 0 || binary.BigEndian.Uint32(stored[size:]) != blockSum(number, stored[:size]) {
+				return damaged(f.path, "a block is missing, or fails its checksum")
+			}
+			block, f.read = append(buf[:0], stored[:size]...), f.read+size
+			return nil
+		})
 	})
 	return block, err
 }
 
 // writeBlocks stores blocks in one transaction.
 func (f *recordFile) writeBlocks(blocks map[uint64][]byte) error {
-	// A transaction that outgrows the mapping copies all that it holds.
-	db, err := bbolt.Open(f.path, 0o600, &bbolt.Options{Timeout: time.Second, InitialMmapSize: 1 << 30})
-	if err != nil {
-		return err
-	}
-	db.AllocSize = 0 // snapshots and backups would carry the padding
-	err = db.Update(func(tx *bbolt.Tx) error {
-		bucket, err := tx.CreateBucketIfNotExists(blocksBucket)
+	return f.guard(func() error {
+		// A transaction that outgrows the mapping copies all that it holds.
+		db, err := f.open(bbolt.Options{InitialMmapSize: 1 << 30})
 		if err != nil {
 			return err
 		}
-		for number, block := range blocks {
-			if err := bucket.Put(blockKey(number), binary.BigEndian.AppendUint32(block, blockSum(number, block))); err != nil {
+		db.AllocSize = 0 // snapshots and backups would carry the padding
+		err = db.Update(func(tx *bbolt.Tx) error {
+			bucket, err := tx.CreateBucketIfNotExists(blocksBucket)
+			if err != nil {
 				return err
 			}
-		}
-		return nil
+			for number, block := range blocks {
+				if err := bucket.Put(blockKey(number), binary.BigEndian.AppendUint32(block, blockSum(number, block))); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		return errors.Join(err, db.Close())
 	})
-	return errors.Join(err, db.Close())
 }
 
 // warm reads the file straight through, ten times faster than faulting it in by page.

@@ -66,6 +66,9 @@ func compact(path string) error {
 	if disk.Bavail*uint64(disk.Bsize) < uint64(size+logRoom) {
 		return syscall.ENOSPC
 	}
+	if err := f.warm(); err != nil {
+		return err
+	}
 	defer os.Remove(merged.path)
 	if err := merged.addRun(f.each); err != nil {
 		return err
@@ -78,6 +81,12 @@ func readCheckpoint(path string, load func(state.Key, []byte) error) (h head, er
 	f, err := openRecords(path)
 	defer f.close()
 	if err != nil {
+		return h, err
+	}
+	if err := f.warm(); err != nil {
+		return h, err
+	}
+	if err := f.checkPages(); err != nil {
 		return h, err
 	}
 	found := false

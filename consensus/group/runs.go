@@ -135,9 +135,6 @@ func (m *merger) advance() error {
 
 // each visits the records that the runs add up to, in key order. A value lasts only for its visit.
 func (f *recordFile) each(visit func(state.Key, []byte) error) error {
-	if err := f.warm(); err != nil {
-		return err
-	}
 	var m merger
 	for _, r := range f.runs {
 		m = slices.Insert(m, 0, &runReader{run: r, file: f})

@@ -190,6 +190,11 @@ func (s *store) openLog(h head) (*pb.HardState, []*pb.Entry, error) {
 	if len(entries) > 0 && entries[0].GetTerm() < h.Term {
 		entries = nil
 	}
+	// bbolt falls back on the checkpoint before, without a word, if its last meta page is bad.
+	if hard.GetCommit() > h.Index+uint64(len(entries)) {
+		s.close()
+		return nil, nil, damaged(s.path(), "it lacks entries that were committed")
+	}
 	// A change of the commit index alone is not synced, so the checkpoint can be ahead.
 	hard.Commit = new(max(hard.GetCommit(), h.Index))
 	// A reopened log forgets the vote, and would leave it out of its next segment.
@@ -208,6 +213,10 @@ func (s *store) commit(c checkpoint) error {
 	defer s.files.Unlock()
 	if c.generation != s.generation {
 		return nil
+	}
+	// In a new file, these changes would pass for the whole state.
+	if _, err := os.Stat(s.checkpointPath()); err != nil {
+		return err
 	}
 	if err := s.wal.SaveSnapshot(c.head.marker()); err != nil {
 		return err
