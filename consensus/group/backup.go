@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -35,10 +36,14 @@ func (g *Group) Backup(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return fault.Unavailable.Errorf("the copy of the %s group broke off (%v): try again", g.Name, err)
 	}
+	if size == 0 {
+		node, _ := g.Transport.Book().Node(leader)
+		return fault.Corrupt.Errorf("node %s has a damaged checkpoint of the %s group: see its log, and try again once another node leads", node.IP, g.Name)
+	}
 	return nil
 }
 
-// sendBackup says nothing of a failure: the stream just ends short.
+// sendBackup sends a size of 0 for a damaged file. After any other failure the stream just ends short.
 func (g *Group) sendBackup(ctx context.Context, _ peer.ID, conn net.Conn) {
 	ctx, cancel := context.WithTimeout(ctx, snapshotCheck)
 	defer cancel()
@@ -51,11 +56,17 @@ func (g *Group) sendBackup(ctx context.Context, _ peer.ID, conn net.Conn) {
 		g.considerCheckpoint()
 		return nil
 	})
-	if g.checkpointed.await(ctx, func() (done bool) {
+	if !g.checkpointed.await(ctx, func() (done bool) {
 		g.drive(func() { done = g.log.latest.Index >= index })
 		return done
 	}) {
+		return
+	}
+	if err := g.checkCheckpoint(ctx); err == nil {
 		_ = g.store.sendCheckpoint(bufio.NewWriterSize(moving{conn}, 256<<10))
+	} else if errors.Is(err, fault.Corrupt) {
+		slog.Error("could not make a backup", "group", g.Name, "why", err)
+		_ = binary.Write(moving{conn}, binary.BigEndian, int64(0))
 	}
 }
 

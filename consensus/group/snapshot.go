@@ -39,7 +39,22 @@ func (g *Group) sendSnapshot(m *pb.Message) {
 	g.drive(func() { g.raft.ReportSnapshot(m.GetTo(), result) })
 }
 
+// checkCheckpoint reads the file through before it is copied. If it is damaged the group
+// stops, so that another voter takes over. One that has no quorum without this node goes on from memory.
+func (g *Group) checkCheckpoint(ctx context.Context) error {
+	g.store.files.RLock()
+	defer g.store.files.RUnlock()
+	_, err := readCheckpoint(g.store.checkpointPath(), func(state.Key, []byte) error { return ctx.Err() })
+	if errors.Is(err, fault.Corrupt) && len(g.status.Load().Voters) > 2 {
+		g.applies.push(func() error { return err })
+	}
+	return err
+}
+
 func (g *Group) streamSnapshot(m *pb.Message) error {
+	if err := g.checkCheckpoint(g.life); err != nil {
+		return err
+	}
 	conn, err := g.Transport.Dial(g.life, peer.ID(m.GetTo()), g.service("snapshot"))
 	if err != nil {
 		return err
