@@ -17,8 +17,9 @@ const (
 	mergeAtRuns = 32
 	// Overruled records that take less than this are not worth a merge.
 	leastMerge = 32 << 20
-	// A merge leaves this much of the disk to the logs, which cannot wait.
-	logRoom = 32 << 20
+	// A merge or a snapshot leaves this much of the disk to the logs, which cannot wait.
+	logRoom     = 32 << 20
+	mergeSuffix = ".new"
 )
 
 // writeRecords adds records and their head to a checkpoint file, which it makes if need be.
@@ -41,8 +42,9 @@ func writeRecords(path string, h head, records map[state.Key][]byte) error {
 }
 
 // compact merges a checkpoint file's runs into one, if it has doubled since the last
-// time or has many. After a failure the file still holds what it did.
-func compact(path string) error {
+// time or has many. It takes no more than room bytes for that. After a failure the
+// file still holds what it did.
+func compact(path string, room int64) error {
 	f, err := openRecords(path)
 	defer f.close()
 	if err != nil {
@@ -55,25 +57,34 @@ func compact(path string) error {
 	if len(f.runs) < mergeAtRuns && size < 2*f.runs[0].Size+leastMerge {
 		return nil
 	}
-	merged := &recordFile{path: path + ".new"}
-	if err := os.RemoveAll(merged.path); err != nil {
-		return err
-	}
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(path, &disk); err != nil {
-		return err
-	}
-	if disk.Bavail*uint64(disk.Bsize) < uint64(size+logRoom) {
-		return syscall.ENOSPC
-	}
 	if err := f.warm(); err != nil {
 		return err
 	}
+	// If overruled records counted, a file that once missed its merge would only grow.
+	if onDisk(size) > room {
+		if size, err = f.liveSize(); err != nil {
+			return err
+		}
+	}
+	if onDisk(size) > room {
+		return syscall.ENOSPC
+	}
+	merged := &recordFile{path: path + mergeSuffix}
 	defer os.Remove(merged.path)
 	if err := merged.addRun(f.each); err != nil {
 		return err
 	}
 	return os.Rename(merged.path, path)
+}
+
+// onDisk is about what a run of this size takes in bbolt's pages.
+func onDisk(size int) int64 { return int64(size + size/16) }
+
+// roomIn returns how much of its disk a checkpoint's copy in dir may take.
+func roomIn(dir string) (int64, error) {
+	var disk syscall.Statfs_t
+	err := os.NewSyscallError("statfs", syscall.Statfs(dir, &disk))
+	return int64(disk.Bavail*uint64(disk.Bsize)) - logRoom, err
 }
 
 // readCheckpoint checks every record, and passes all but the head to load in order.

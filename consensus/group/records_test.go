@@ -1,15 +1,21 @@
 package group
 
 import (
+	"bufio"
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
+
+	pb "go.etcd.io/raft/v3/raftpb"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/state"
@@ -53,7 +59,7 @@ func TestACheckpointFileHoldsWhatAMapWould(t *testing.T) {
 			changes[key] = want[key]
 		}
 		must(t, writeRecords(path, head{Index: index}, changes))
-		must(t, compact(path))
+		must(t, compact(path, math.MaxInt64))
 		wantRecords(t, path, index, want)
 	}
 	for key := range want {
@@ -61,7 +67,7 @@ func TestACheckpointFileHoldsWhatAMapWould(t *testing.T) {
 	}
 	for range mergeAtRuns {
 		must(t, writeRecords(path, head{}, want))
-		must(t, compact(path))
+		must(t, compact(path, math.MaxInt64))
 	}
 	if info, err := os.Stat(path); err != nil || info.Size() > 1<<20 {
 		t.Errorf("with all deleted the file is %+v, %v", info, err)
@@ -99,11 +105,40 @@ func TestACheckpointFileStaysInProportionToItsState(t *testing.T) {
 	for index := range uint64(checkpoints) {
 		want[state.Key{Table: 1}] = bytes.Repeat([]byte{byte(index)}, sitting)
 		must(t, writeRecords(path, head{Index: index}, maps.Clone(want)))
-		must(t, compact(path))
+		must(t, compact(path, math.MaxInt64))
 	}
 	wantRecords(t, path, checkpoints-1, want)
 	if info, err := os.Stat(path); err != nil || info.Size() > checkpoints*sitting {
 		t.Errorf("the file is %+v, %v", info, err)
+	}
+}
+
+func TestAMergeNeedsRoomOnlyForTheRecordsThatCount(t *testing.T) {
+	t.Parallel()
+	const size = 100_000
+	path, want := filepath.Join(t.TempDir(), checkpointFile), recordSet{{Table: 1}: make([]byte, size)}
+	for range mergeAtRuns {
+		must(t, writeRecords(path, head{Index: 1}, maps.Clone(want)))
+	}
+	if err := compact(path, size); !errors.Is(err, syscall.ENOSPC) {
+		t.Errorf("without room for them, got %v", err)
+	}
+	must(t, compact(path, 2*size))
+	wantRecords(t, path, 1, want)
+	if info, err := os.Stat(path); err != nil || info.Size() > 2*size {
+		t.Errorf("the file is %+v, %v", info, err)
+	}
+}
+
+// It would fill the disk under the other groups' logs, again at every try.
+func TestASnapshotThatCannotFitIsRefusedAtOnce(t *testing.T) {
+	g := openByHand(t, 1, head{Voters: []uint64{1, 2, 3}})
+	var stream bytes.Buffer
+	w := bufio.NewWriter(&stream)
+	writeMessage(w, &pb.Message{Type: pb.MsgSnap.Enum(), From: new(uint64(2)), To: new(uint64(1))})
+	must(t, errors.Join(binary.Write(w, binary.BigEndian, int64(math.MaxInt64)), w.Flush()))
+	if err := g.takeSnapshot(2, bufio.NewReader(&stream)); !errors.Is(err, fault.NoSpace) {
+		t.Errorf("got %v", err)
 	}
 }
 

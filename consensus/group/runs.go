@@ -46,16 +46,20 @@ type runWriter struct {
 	written int // of the run's size
 }
 
-// put adds a record. A nil value is a deletion.
-func (w *runWriter) put(key state.Key, value []byte) error {
+func appendRecordHeader(block []byte, key state.Key, value []byte) []byte {
 	size := uint64(0)
 	if value != nil {
 		size = uint64(len(value)) + 1
 	}
+	return binary.AppendUvarint(binary.AppendUvarint(append(block, key.Table), key.ID), size)
+}
+
+// put adds a record. A nil value is a deletion.
+func (w *runWriter) put(key state.Key, value []byte) error {
 	if w.block == nil {
 		w.block = make([]byte, 0, fullBlock+fullBlock/16)
 	}
-	w.block = append(binary.AppendUvarint(binary.AppendUvarint(append(w.block, key.Table), key.ID), size), value...)
+	w.block = append(appendRecordHeader(w.block, key, value), value...)
 	if len(w.block) >= fullBlock {
 		w.seal()
 	}
@@ -156,4 +160,15 @@ func (f *recordFile) each(visit func(state.Key, []byte) error) error {
 		}
 	}
 	return nil
+}
+
+// liveSize returns the size of the run that a merge would make.
+func (f *recordFile) liveSize() (size int, err error) {
+	var header []byte
+	err = f.each(func(key state.Key, value []byte) error {
+		header = appendRecordHeader(header[:0], key, value)
+		size += len(header) + len(value)
+		return nil
+	})
+	return size, err
 }

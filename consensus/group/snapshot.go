@@ -113,6 +113,11 @@ func (g *Group) takeSnapshot(from peer.ID, r *bufio.Reader) error {
 	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
 		return err
 	}
+	if room, err := roomIn(g.store.dir); err != nil {
+		return err
+	} else if size > room {
+		return fault.NoSpace.Errorf("it takes %d bytes, and %s has room for %d: free some space on that disk", size, g.store.dir, max(room, 0))
+	}
 	staged, h, err := g.store.receive(&exactly{r, size})
 	accepted := false
 	defer func() {

@@ -235,8 +235,15 @@ func (s *store) commit(c checkpoint) error {
 func (s *store) compact() error {
 	s.files.Lock()
 	defer s.files.Unlock()
-	err := compact(s.checkpointPath())
-	if errors.Is(err, syscall.ENOSPC) {
+	// A crash may have left half a merge.
+	if err := os.RemoveAll(s.checkpointPath() + mergeSuffix); err != nil {
+		return err
+	}
+	room, err := roomIn(s.dir)
+	if err == nil {
+		err = compact(s.checkpointPath(), room)
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		slog.Warn("no room to compact a checkpoint: free some space on its disk", "file", s.checkpointPath())
 		return nil
 	}
