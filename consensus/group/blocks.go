@@ -87,7 +87,9 @@ func (f *recordFile) open(options bbolt.Options) (*bbolt.DB, error) {
 	// A child of this process shares the file's lock from its fork to its exec.
 	options.Timeout = time.Minute
 	db, err := bbolt.Open(f.path, 0o600, &options)
-	if _, fromHost := errors.AsType[syscall.Errno](err); fromHost || errors.Is(err, berrors.ErrTimeout) {
+	if errors.Is(err, syscall.EBADF) { // bbolt has tried to begin it, though opened for reading
+		return nil, damaged(f.path, "it is empty")
+	} else if _, fromHost := errors.AsType[syscall.Errno](err); fromHost || errors.Is(err, berrors.ErrTimeout) {
 		return nil, fmt.Errorf("open the checkpoint %s: %w", f.path, err)
 	} else if err != nil {
 		return nil, damaged(f.path, err)

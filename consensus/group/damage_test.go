@@ -64,6 +64,38 @@ func TestADamagedListOfFreePagesIsRefused(t *testing.T) {
 	}
 }
 
+// The bit is in the head of a page, where bbolt keeps what no checksum covers.
+func FuzzCheckpointFile(f *testing.F) {
+	path, want := filepath.Join(f.TempDir(), checkpointFile), recordSet{}
+	const last = 9 // enough blocks for a branch page
+	for id := range uint64(last + 1) {
+		key := state.Key{Table: 1, ID: id}
+		want[key] = bytes.Repeat([]byte{1}, os.Getpagesize()/3)
+		must(f, writeRecords(path, head{Index: id}, recordSet{key: want[key]}))
+	}
+	whole, err := os.ReadFile(path)
+	must(f, err)
+	pages := len(whole) / os.Getpagesize()
+	for page := range uint8(pages) {
+		f.Add(page, uint16(8*12)) // its length
+	}
+	f.Fuzz(func(t *testing.T, page uint8, bit uint16) {
+		flipped, path := bytes.Clone(whole), filepath.Join(t.TempDir(), checkpointFile)
+		flipped[int(page)%pages*os.Getpagesize()+int(bit/8%128)] ^= 1 << (bit % 8)
+		must(t, os.WriteFile(path, flipped, 0o600))
+		h, _, _, err := readAll(path)
+		if errors.Is(err, fault.Corrupt) || (err == nil && h.Index == last-1) { // which the log shows up
+			return
+		}
+		must(t, err)
+		// Only a write looks at the first key of a branch page.
+		if err := writeRecords(path, head{Index: last + 1}, recordSet{}); !errors.Is(err, fault.Corrupt) {
+			must(t, err)
+			wantRecords(t, path, last+1, want)
+		}
+	})
+}
+
 // The changes alone would pass for the whole state, here and in snapshots and backups.
 func TestACheckpointDoesNotBeginAFileThatHasVanished(t *testing.T) {
 	s, hard, _ := openTestStore(t, t.TempDir())

@@ -145,7 +145,7 @@ func TestASnapshotThatCannotFitIsRefusedAtOnce(t *testing.T) {
 func TestACheckpointFileThatWasCutShortIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), checkpointFile)
 	must(t, writeRecords(path, head{Index: 1}, recordSet{{Table: 1, ID: 1}: bytes.Repeat([]byte{1}, 3*fullBlock)}))
-	for _, size := range []int64{2 * fullBlock, 16 << 10, 5000, 100} {
+	for _, size := range []int64{2 * fullBlock, 16 << 10, 5000, 100, 0} {
 		must(t, os.Truncate(path, size))
 		if _, _, _, err := readAll(path); !errors.Is(err, fault.Corrupt) {
 			t.Errorf("cut to %d bytes, it read with %v", size, err)
