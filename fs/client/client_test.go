@@ -11,6 +11,7 @@ import (
 	"slices"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/group/grouptest"
@@ -161,6 +162,17 @@ func TestFilesOfEverySizeComeBack(t *testing.T) {
 	}
 	r.must(r.fs.DeleteAll(t.Context(), "/d"))
 	r.awaitReplicas(0, 0, 0)
+}
+
+func TestATimeThatCannotBeListedIsRefused(t *testing.T) {
+	r := start(t, 1, 0)
+	r.put("/f", nil, client.CreateOptions{})
+	microseconds := time.UnixMilli(1_700_000_000_000_000)
+	r.want(r.fs.SetTimes(t.Context(), "/f", microseconds, time.Time{}), fault.Invalid)
+	r.want(r.fs.SetTimes(t.Context(), "/f", time.Time{}, time.UnixMilli(-1<<62)), fault.Invalid)
+	_, err := r.fs.Create(t.Context(), "/g", client.CreateOptions{Modified: microseconds})
+	r.want(err, fault.Invalid)
+	r.must(r.fs.SetTimes(t.Context(), "/f", time.Date(9998, 12, 31, 23, 0, 0, 0, time.UTC), time.Date(2, 1, 1, 0, 0, 0, 0, time.UTC)))
 }
 
 func TestSeek(t *testing.T) {

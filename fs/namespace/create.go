@@ -62,7 +62,7 @@ func (op Create) attributes(who trust.Caller) (a attributes, err error) {
 		return a, badBlockSize(a.BlockSize)
 	}
 	a.Mode, err = modeOr(op.Mode, fileMode)
-	return a, cmp.Or(err, checkBlockSize(a.BlockSize), checkReplication(a.Replication), checkHolder(op.Holder))
+	return a, cmp.Or(err, checkBlockSize(a.BlockSize), checkReplication(a.Replication), checkHolder(op.Holder), checkTime(op.Modified))
 }
 
 func checkBlockSize(size int64) error {

@@ -192,9 +192,19 @@ type SetTimes struct {
 	Accessed *int64 `cbor:"3,keyasint,omitempty"`
 }
 
+// checkTime refuses a time that RFC 3339 cannot write in every zone. One file with
+// such a time would fail the listing of its whole directory.
+func checkTime(millis *int64) error {
+	const year2, year9999 = -62104060800_000, 253370764800_000
+	if millis != nil && (*millis < year2 || *millis >= year9999) {
+		return fault.Invalid.Errorf("time %d: give one before the year 9999 and after the year 1, in milliseconds since 1970", *millis)
+	}
+	return nil
+}
+
 func (ns *Namespace) setTimes(who trust.Caller, op SetTimes) error {
 	n, err := ns.findFor(who, op.Path, write)
-	if err != nil {
+	if err := cmp.Or(err, checkTime(op.Modified), checkTime(op.Accessed)); err != nil {
 		return err
 	}
 	n.modified, n.accessed = *cmp.Or(op.Modified, &n.modified), *cmp.Or(op.Accessed, &n.accessed)
