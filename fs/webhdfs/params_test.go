@@ -2,8 +2,17 @@ package webhdfs
 
 import (
 	"bytes"
+	"net/http/httptest"
 	"testing"
 )
+
+func TestDotsAreNotNames(t *testing.T) {
+	for path, valid := range map[string]bool{"/a/%2e%2e": false, "/a/../b": false, "/a/.": false, "/a/.../.b/..c/": true, "": true} {
+		if _, err := Parse(httptest.NewRequestWithContext(t.Context(), "DELETE", prefix+path+"?op=DELETE", nil)); valid != (err == nil) {
+			t.Errorf("%q gave %v", path, err)
+		}
+	}
+}
 
 func FuzzParams(f *testing.F) {
 	for _, seed := range []string{"OP=open&offset=-1", "permission=1777&x=a;b", "permission=2000", "%zz", "xattr.value=0x0", "xattr.value=0sYQ==", `xattr.value="`} {

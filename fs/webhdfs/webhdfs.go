@@ -42,6 +42,10 @@ func Parse(r *http.Request) (*Request, error) {
 	if !ok || path != "" && path[0] != '/' {
 		return nil, thrown{fault.NotFound.Errorf("this port serves only WebHDFS, as in %s/?op=LISTSTATUS", prefix), notFound}
 	}
+	// Clients resolve these themselves, so one that arrives was meant as a name.
+	if strings.Contains(path+"/", "/../") || strings.Contains(path+"/", "/./") {
+		return nil, thrown{fault.Invalid.Errorf("%.200q: a name may not be . or ..", path), "org.apache.hadoop.fs.InvalidPathException"}
+	}
 	params, err := parseParams(r.URL.RawQuery)
 	return &Request{http: r, path: "/" + strings.TrimPrefix(path, "/"), params: params}, err
 }
