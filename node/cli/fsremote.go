@@ -87,7 +87,8 @@ func (s *clusterSink) target(e entry) api.FSPut {
 	to := s.layout
 	to.Path, to.Overwrite = e.to, s.flags.Force
 	if s.inherit {
-		to.BlockSize, to.Replication, to.Mode = e.BlockSize, e.Replication, new(e.Mode&0o755)
+		// Only an HDFS client may choose a block size that is not in steps of 512.
+		to.BlockSize, to.Replication, to.Mode = e.BlockSize&^511, e.Replication, new(e.Mode&0o755)
 	}
 	if s.flags.Preserve && e.Size != unknownSize {
 		to.Mode, to.Modified = &e.Mode, e.Modified
