@@ -52,4 +52,10 @@ def ask(instances: list[str], turn: int) -> str:
 
 
 if __name__ == "__main__":
-    {"serve": serve, "call": call}[sys.argv[1]](*sys.argv[2:])
+    match sys.argv[1:]:
+        case ["serve", name, ip]:
+            serve(name, ip)
+        case ["call"]:
+            call()
+        case _:
+            sys.exit(__doc__)

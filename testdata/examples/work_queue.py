@@ -29,4 +29,10 @@ def work(seconds: str) -> None:
 
 
 if __name__ == "__main__":
-    {"put": put, "work": work}[sys.argv[1]](*sys.argv[2:])
+    match sys.argv[1:]:
+        case ["put", *items] if items:
+            put(*items)
+        case ["work", seconds]:
+            work(seconds)
+        case _:
+            sys.exit(__doc__)
