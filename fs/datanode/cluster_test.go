@@ -254,6 +254,16 @@ func TestRecoveryStopsTheWriterAndKeepsWhatItFlushed(t *testing.T) {
 	}
 }
 
+func TestRecoveryDoesNotDropABlockForOneBadChunk(t *testing.T) {
+	c := startCluster(t, 1)
+	c.create(1, 1).send(300_000)
+	c.rot(1, 1000)
+	got, err := Recover(t.Context(), c.transport(), Recovery{Replica: replicaOf(1, 1), Nodes: []peer.ID{1}, NewStamp: 2, Flushed: 1})
+	if err != nil || got.Length != 300_000 {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+}
+
 func TestTheLengthThatRecoveryChooses(t *testing.T) {
 	type states = []*blockstore.State
 	live := func(length, acked int64) *blockstore.State { return &blockstore.State{Length: length, Visible: acked} }

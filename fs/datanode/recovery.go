@@ -138,8 +138,11 @@ func (d *DataNode) fence(ctx context.Context, _ peer.ID, r Recovery) (*blockstor
 	reader, err := d.store.Read(r.Replica)
 	if err == nil {
 		defer reader.Close()
-		// A record that was never synced may be torn, and nothing else would tell.
-		err = reader.Scan(0, min(reader.Length, blockstore.MaxSmall), func(*transfer.Packet) error { return nil })
+		// A record that was never synced may be torn, and nothing else would tell. Damage
+		// in a longer replica is no reason to give up the rest of it.
+		if reader.Length <= blockstore.MaxSmall {
+			err = reader.Scan(0, reader.Length, func(*transfer.Packet) error { return nil })
+		}
 	}
 	switch {
 	case err == nil:
