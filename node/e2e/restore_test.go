@@ -28,8 +28,9 @@ func TestRestoreFromABackupDestroysNoReplica(t *testing.T) {
 	nothing := func() {}
 	n.Run("zk", "create", "/setting", "old")
 	files.put(t, n, 300_000, nothing, "--block-size=64K")
-	deleted := files.put(t, n, 1000, nothing)
-	unfinished := files.put(t, n, 6<<20, func() {
+	const unpacked = 200_000 // a replica this long has a file of its own, which can be counted
+	deleted := files.put(t, n, unpacked, nothing)
+	unfinished := files.put(t, n, 6<<20+unpacked, func() {
 		if r := n.Try("backup", backup); r.Status != 0 || !strings.Contains(r.Stderr, "NOT the contents") {
 			t.Errorf("got %+v", r)
 		}
@@ -41,9 +42,9 @@ func TestRestoreFromABackupDestroysNoReplica(t *testing.T) {
 	seen := JSON[api.Znode](t, n.Run("zk", "get", "--json", "/seen")).Stat.Czxid
 	late := c.Add()
 	c.WaitHealthy()
-	newer := files.put(t, late, 2000, nothing)
+	newer := files.put(t, late, unpacked, nothing)
 	before := len(allReplicas(c.Nodes...))
-	n.Run("fs", "rm", deleted)
+	n.Run("fs", "rm", "--skip-trash", deleted)
 	Eventually(t, "the deleted file's replicas are gone", func() bool { return len(allReplicas(c.Nodes...)) == before-3 })
 	kept := allReplicas(c.Nodes...)
 
@@ -85,8 +86,8 @@ func TestRestoreFromABackupDestroysNoReplica(t *testing.T) {
 	n.Run("run", "--", "true")
 
 	// Once a delete has been through, so has any that the audits could have caused.
-	putText(t, n, "/tmp/probe", "probe")
-	n.Run("fs", "rm", "/tmp/probe")
+	putText(t, n, "/tmp/probe", strings.Repeat("p", unpacked))
+	n.Run("fs", "rm", "--skip-trash", "/tmp/probe")
 	Eventually(t, "only the old replicas are left", func() bool { return slices.Equal(allReplicas(c.Nodes...), kept) })
 	if out := n.Run("fs", "purge"); !strings.HasPrefix(out, "24 replicas") {
 		t.Errorf("got %q, want three replicas each of eight blocks", out)
