@@ -27,7 +27,7 @@ func hadoopJars() string { return filepath.Join(os.Getenv("JARS"), "hadoop-suite
 var hadoopClasses = sync.OnceValues(func() (string, error) {
 	dir := filepath.Join(buildDir, "hadoop-suite")
 	sources, _ := filepath.Glob(filepath.Join(Root(), "testdata", "hadoop-suite", "*.java"))
-	args := append([]string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-sourcepath", dir, "-d", dir, "-cp", hadoopJars()}, sources...)
+	args := append([]string{"-J-XX:TieredStopAtLevel=1", "--release=25", "-proc:none", "-sourcepath", dir, "-d", dir, "-cp", hadoopJars()}, sources...)
 	if out, err := exec.Command("javac", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("javac, whose jars make interop fetches: %w\n%s", err, out)
 	}

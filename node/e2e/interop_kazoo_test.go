@@ -57,7 +57,7 @@ func kazooSuite(t *testing.T, addr string) {
 	cmd := exec.CommandContext(ctx, zkSetting(t, "INTEROP_PYTHON"), "-B", "-m", "pytest", "--pyargs", "kazoo.tests", "-k", kazooLeftOut,
 		"-p", "external_ensemble", "-p", "no:cacheprovider", "--tb", "short", "--quiet", "--disable-warnings", "-o", "faulthandler_timeout=120")
 	cmd.Dir, cmd.Env = t.TempDir(), []string{
-		"PYTHONPATH=" + filepath.Join(e2e.Root(), "testdata", "zookeeper"), "ENSEMBLE=" + addr, "ZOOKEEPER_VERSION=3.9.4",
+		"PYTHONPATH=" + filepath.Join(e2e.Root(), "testdata", "zookeeper"), "ENSEMBLE=" + addr, "ZOOKEEPER_VERSION=3.9.6",
 	}
 	r := e2e.Capture(t, cmd)
 	if t.Log(r.Stdout, r.Stderr); r.Status != 0 || !strings.Contains(r.Stdout, fmt.Sprint("\n", kazooPasses, " passed,")) {

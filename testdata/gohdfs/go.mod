@@ -1,6 +1,6 @@
 // The version of colinmarc/hdfs whose own tests make interop runs against bigc.
 module gohdfs
 
-go 1.26.0
+go 1.27.0
 
-require github.com/colinmarc/hdfs/v2 v2.9.0
+require github.com/colinmarc/hdfs/v2 v2.14.0

@@ -8,11 +8,14 @@ import org.apache.hadoop.fs.contract.AbstractContractConcatTest;
 import org.apache.hadoop.fs.contract.AbstractContractContentSummaryTest;
 import org.apache.hadoop.fs.contract.AbstractFSContract;
 import org.apache.hadoop.fs.contract.hdfs.HDFSContract;
-import org.junit.Before;
-import org.junit.runner.Description;
-import org.junit.runner.JUnitCore;
-import org.junit.runner.notification.Failure;
-import org.junit.runner.notification.RunListener;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.platform.engine.TestExecutionResult;
+import org.junit.platform.engine.discovery.DiscoverySelectors;
+import org.junit.platform.engine.support.descriptor.MethodSource;
+import org.junit.platform.launcher.TestExecutionListener;
+import org.junit.platform.launcher.TestIdentifier;
+import org.junit.platform.launcher.core.LauncherDiscoveryRequestBuilder;
+import org.junit.platform.launcher.core.LauncherFactory;
 
 /** Runs Hadoop's contract tests, and prints PASS, SKIP or FAIL and the name of each. */
 public class Contracts {
@@ -35,7 +38,7 @@ public class Contracts {
   }
 
   public static class Base extends FileSystemContractBaseTest {
-    @Before
+    @BeforeEach
     public void connect() throws Exception {
       Configuration conf = new Configuration();
       conf.set("fs.permissions.umask-mode", TEST_UMASK);
@@ -60,41 +63,34 @@ public class Contracts {
     for (String name : SUITES.split(" ")) {
       suites.add(Class.forName(HDFSContract.class.getPackageName() + ".TestHDFSContract" + name));
     }
-    JUnitCore junit = new JUnitCore();
-    junit.addListener(new Report());
-    junit.run(suites.toArray(Class<?>[]::new));
+    var selectors = suites.stream().map(DiscoverySelectors::selectClass).toList();
+    LauncherFactory.create().execute(LauncherDiscoveryRequestBuilder.request().selectors(selectors).build(), new Report());
     System.exit(0);
   }
 
-  private static class Report extends RunListener {
-    private String verdict = "PASS", why = "";
+  private static class Report implements TestExecutionListener {
+    @Override
+    public void executionSkipped(TestIdentifier test, String reason) {
+      print("SKIP", test, reason);
+    }
 
     @Override
-    public void testFailure(Failure f) {
-      verdict = "FAIL";
-      why = f.getException().toString().replaceAll("\\s+", " ");
-      if (!f.getDescription().isTest()) {
-        testFinished(f.getDescription());
+    public void executionFinished(TestIdentifier test, TestExecutionResult result) {
+      String verdict =
+          switch (result.getStatus()) {
+            case SUCCESSFUL -> "PASS";
+            case ABORTED -> "SKIP";
+            case FAILED -> "FAIL";
+          };
+      if (test.isTest() || !verdict.equals("PASS")) {
+        print(verdict, test, result.getThrowable().map(Throwable::toString).orElse(""));
       }
     }
 
-    @Override
-    public void testAssumptionFailure(Failure f) {
-      verdict = "SKIP";
-    }
-
-    @Override
-    public void testIgnored(Description d) {
-      verdict = "SKIP";
-      testFinished(d);
-    }
-
-    @Override
-    public void testFinished(Description d) {
-      String suite = d.getClassName().replaceAll(".*(TestHDFSContract|\\$)", "");
-      System.out.println(String.join("\t", verdict, suite + "." + d.getMethodName(), why));
-      verdict = "PASS";
-      why = "";
+    private static void print(String verdict, TestIdentifier test, String why) {
+      String name =
+          test.getSource().orElse(null) instanceof MethodSource m ? m.getClassName() + "." + m.getMethodName() : test.getDisplayName();
+      System.out.println(String.join("\t", verdict, name.replaceAll(".*(TestHDFSContract|\\$)", ""), why.replaceAll("\\s+", " ")));
     }
   }
 }

@@ -7,7 +7,7 @@
   <version>0</version>
   <packaging>pom</packaging>
   <properties>
-    <hadoop>3.4.2</hadoop>
+    <hadoop>3.5.0</hadoop>
   </properties>
   <dependencies>
     <dependency>
@@ -50,14 +50,19 @@
       <classifier>test-sources</classifier>
     </dependency>
     <dependency>
-      <groupId>junit</groupId>
-      <artifactId>junit</artifactId>
-      <version>4.13.2</version>
+      <groupId>org.junit.jupiter</groupId>
+      <artifactId>junit-jupiter</artifactId>
+      <version>6.1.3</version>
+    </dependency>
+    <dependency>
+      <groupId>org.junit.platform</groupId>
+      <artifactId>junit-platform-launcher</artifactId>
+      <version>6.1.3</version>
     </dependency>
     <dependency>
       <groupId>org.assertj</groupId>
       <artifactId>assertj-core</artifactId>
-      <version>3.12.2</version>
+      <version>3.27.7</version>
     </dependency>
   </dependencies>
 </project>

@@ -10,7 +10,7 @@
     <dependency>
       <groupId>org.apache.zookeeper</groupId>
       <artifactId>zookeeper</artifactId>
-      <version>3.9.4</version>
+      <version>3.9.6</version>
       <exclusions>
         <!-- With no logger the server writes no log, and spends no time on one. -->
         <exclusion>
@@ -23,12 +23,12 @@
     <dependency>
       <groupId>io.dropwizard.metrics</groupId>
       <artifactId>metrics-core</artifactId>
-      <version>4.1.12.1</version>
+      <version>4.2.40</version>
     </dependency>
     <dependency>
       <groupId>org.xerial.snappy</groupId>
       <artifactId>snappy-java</artifactId>
-      <version>1.1.10.5</version>
+      <version>1.1.10.12</version>
     </dependency>
   </dependencies>
 </project>
