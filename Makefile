@@ -1,5 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-BUILD = CGO_ENABLED=0 go build -ldflags '-s -w -X bigc/node.Version=$(VERSION)'
+export CGO_ENABLED = 0
+BUILD = go build -ldflags '-s -w -X bigc/node.Version=$(VERSION)'
 
 DIST ?= dist
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
@@ -36,7 +37,7 @@ demo: build
 
 # The whole-cluster tests build the binary themselves, out of sight of Go's test cache.
 test:
-	CGO_ENABLED=0 go test -count=1 -parallel 4 ./...
+	go test -count=1 -parallel 4 ./...
 
 lint: $(GOLANGCI) $(VENV)/installed
 	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
@@ -49,14 +50,14 @@ lint: $(GOLANGCI) $(VENV)/installed
 
 # Stock clients against the real binary. Needs Python 3, Java and Maven.
 interop: $(VENV)/installed $(ALL_JARS)
-	CGO_ENABLED=0 go test -count=1 -tags interop -run Interop -timeout 20m -v ./node/e2e/... ./fs/datanode ./consensus/zookeeper
+	go test -count=1 -tags interop -run Interop -timeout 20m -v ./node/e2e/... ./fs/datanode ./consensus/zookeeper
 
 # bigc beside ZooKeeper, HDFS and SeaweedFS, in about 40 minutes. Needs Java, Maven, micromamba
 # and 40 GB of disk. BENCH picks a part, as in `make bench BENCH=HDFS/bigc`.
 BENCH ?= .
 bench: export WEED = $(CURDIR)/.cache/seaweedfs/bin/weed
 bench: $(ALL_JARS) .cache/seaweedfs/bin/weed
-	cd node/bench && CGO_ENABLED=0 go test -count=1 -tags bench -timeout 90m -run '$(BENCH)'
+	cd node/bench && go test -count=1 -tags bench -timeout 90m -run '$(BENCH)'
 
 # The cores and the data path alone, for tuning.
 bench-parts:
@@ -65,7 +66,7 @@ bench-parts:
 # Default timeouts, thirty nodes, slow disks, a real systemd, and limits on time, in about
 # 25 minutes. Needs root, strace and an idle machine.
 interop-long:
-	CGO_ENABLED=0 go test -count=1 -tags interop -run '^TestLong' -timeout 40m -v ./node/e2e ./consensus/zookeeper
+	go test -count=1 -tags interop -run '^TestLong' -timeout 40m -v ./node/e2e ./consensus/zookeeper
 
 clean:
 	rm -rf bin dist .cache

@@ -31,7 +31,7 @@ func TestInteropAnswersAsApacheDoes(t *testing.T) {
 	c := startCluster(t, 4)
 	must(t, c.trees[0].SetLogin(t.Context(), trust.System, "bob", "secret"))
 	apache := apachezk.Start(t, 1, "-Dzookeeper.extendedTypesEnabled=true", "-Dznode.container.checkIntervalMs=200",
-		"-Dzookeeper.forceSync=no", "-Dzookeeper.authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
+		"-Dzookeeper.forceSync=no", "-Dzookeeper.fips-mode=false", "-Dzookeeper.authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
 		jaas(t, `Server { `+loginModule+` user_bob="secret"; };`))[0].Addr
 
 	t.Run("random", func(t *testing.T) {

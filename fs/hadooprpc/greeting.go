@@ -45,11 +45,24 @@ func (c *connection) greet(ctx context.Context) (*exchange, error) {
 			c.Gate.Refused(trust.SocketOf(c.conn), refusal)
 		}
 	}
-	if refusal != nil { // some clients show only the answer to a call
-		x, _ = c.readCall(maxGreeting)
-		return x, unauthorized(refusal)
+	if refusal != nil {
+		return nil, c.turnAway(unauthorized(refusal))
 	}
 	return nil, c.conn.SetDeadline(time.Time{})
+}
+
+// turnAway answers the first few calls with e, as some clients show only the answer
+// to a call, and rclone ignores that to its first.
+func (c *connection) turnAway(e *exception) error {
+	for range 4 {
+		x, err := c.readCall(maxGreeting)
+		if err != nil {
+			break
+		}
+		c.send(x, e)
+		_ = c.conn.SetDeadline(time.Now().Add(lingerTime)) // it fails only on a closed connection
+	}
+	return e
 }
 
 // readPreamble returns the first frame. That tells, as the preamble does, whether SASL follows.

@@ -54,7 +54,7 @@ func fatal(code uint64, format string, args ...any) error {
 	return &exception{code, "org.apache.hadoop.ipc.RpcServerException", fmt.Sprintf(format, args...)}
 }
 
-func unauthorized(why error) error {
+func unauthorized(why error) *exception {
 	return &exception{codeUnauthorized, "org.apache.hadoop.security.AccessControlException", why.Error()}
 }
 

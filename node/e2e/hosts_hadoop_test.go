@@ -23,7 +23,7 @@ func TestInteropHadoopClientsOnOtherHosts(t *testing.T) {
 
 	for _, at := range []*host{member, gateway} {
 		gateway.as("alice").want("secret", rclone(at, "alice", read))
-		gateway.as("bob").refuses(rclone(at, "bob", read), "permission denied")
+		gateway.as("bob").refuses(rclone(at, "bob", read), "AccessControlException")
 		gateway.as("bob").refuses(rclone(at, "alice", read), "permission denied")
 		gateway.want("secret", rclone(at, "alice", read))
 	}

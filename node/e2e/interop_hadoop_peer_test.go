@@ -28,7 +28,7 @@ func TestInteropDistCpWithHDFS(t *testing.T) {
 		r := d.try("distcp", "-Dhadoop.tmp.dir="+h.dir, "-Dmapreduce.jobtracker.staging.root.dir="+h.dir,
 			"-Dmapreduce.client.completion.pollinterval=50", "-Dmapreduce.client.progressmonitor.pollinterval=50",
 			"-update", "-pbugpt", from, to)
-		if r.Status != 0 || slices.ContainsFunc(counters, func(c string) bool { return !strings.Contains(r.Stderr, c+"\n") }) {
+		if r.Status != 0 || slices.ContainsFunc(counters, func(c string) bool { return !strings.Contains(r.Stdout, c+"\n") }) {
 			t.Fatalf("distcp from %s to %s gave %+v, want %q", from, to, r, counters)
 		}
 	}

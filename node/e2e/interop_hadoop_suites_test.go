@@ -72,7 +72,7 @@ func TestInteropGoHDFSSuite(t *testing.T) {
 	for _, found := range regexp.MustCompile(`(?m)^--- (\w+): (\w+)`).FindAllStringSubmatch(r.Stdout, -1) {
 		v[found[1]] = append(v[found[1]], found[2])
 	}
-	v.want(t, 131, "TestAllowSnapshot", "TestDeleteSnapshot", "TestDisallowSnapshot", "TestSnapshot")
+	v.want(t, 148, "TestAllowSnapshot", "TestDeleteSnapshot", "TestDisallowSnapshot", "TestSnapshot")
 	if t.Failed() {
 		t.Log(regexp.MustCompile(`(?m)^(=== RUN|--- PASS).*\n`).ReplaceAllString(r.Stdout, ""), r.Stderr)
 	}

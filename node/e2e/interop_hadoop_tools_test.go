@@ -149,18 +149,24 @@ func TestInteropSparkParquet(t *testing.T) {
 	}
 }
 
-// libhdfs is in no package, so this test runs only where it has been provided.
 func TestInteropPyarrow(t *testing.T) {
-	if os.Getenv("ARROW_LIBHDFS_DIR") == "" {
-		t.Skip("no package has libhdfs.so: set ARROW_LIBHDFS_DIR to lib/native of a Hadoop release, and JAVA_HOME")
-	}
-	n := Start(t, 1).Any()
-	h := configured(t, n)
-	jars, _ := filepath.Glob(hadoopJars() + ".jar")
-	cmd := h.python("hadoop-suite/arrow.py", oddNames...)
-	cmd.Env = append(cmd.Env, "CLASSPATH="+h.conf+":"+strings.Join(jars, ":"), "AWS_EC2_METADATA_DISABLED=true")
-	h.output(cmd)
-	if got := n.Run("fs", "cat", "/arrow/log"); got != "one two" {
-		t.Errorf("the appended file has %q", got)
+	for _, way := range []string{"WebHDFS", "libhdfs"} {
+		t.Run(way, func(t *testing.T) {
+			if way == "libhdfs" && os.Getenv("ARROW_LIBHDFS_DIR") == "" {
+				t.Skip("no package has libhdfs.so: set ARROW_LIBHDFS_DIR to lib/native of a Hadoop release, and JAVA_HOME")
+			}
+			n := Start(t, 1).Any()
+			if way == "WebHDFS" {
+				way = webAddr(n)
+			}
+			h := configured(t, n)
+			jars, _ := filepath.Glob(hadoopJars() + ".jar")
+			cmd := h.python("hadoop-suite/arrow.py", append([]string{way}, oddNames...)...)
+			cmd.Env = append(cmd.Env, "CLASSPATH="+h.conf+":"+strings.Join(jars, ":"), "AWS_EC2_METADATA_DISABLED=true")
+			h.output(cmd)
+			if got := n.Run("fs", "cat", "/arrow/log"); got != "one two" {
+				t.Errorf("the appended file has %q", got)
+			}
+		})
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 // kazooPasses is how many of kazoo's tests pass against Apache ZooKeeper. The rest are skipped:
 // they control the server, or need gevent, eventlet or Kerberos.
-const kazooPasses = 302
+const kazooPasses = 306
 
 // kazooUsers are the ones that the suite logs in as.
 var kazooUsers = map[string]string{"jaasuser": "jaas_password", "super": "super_secret"}
@@ -45,7 +45,7 @@ func TestLongKazooSuiteOnApacheZooKeeper(t *testing.T) {
 	}
 	file := filepath.Join(t.TempDir(), "jaas.conf")
 	e2e.Check(t, os.WriteFile(file, []byte(jaas+"; };"), 0o600))
-	kazooSuite(t, apachezk.Start(t, 1, "-Djava.security.auth.login.config="+file,
+	kazooSuite(t, apachezk.Start(t, 1, "-Djava.security.auth.login.config="+file, "-Dzookeeper.fips-mode=false",
 		"-Dzookeeper.authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider")[0].Addr)
 }
 

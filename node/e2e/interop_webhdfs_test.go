@@ -63,7 +63,7 @@ GET /w op=LISTSTATUS
 GET /w/f op=LISTSTATUS
 GET /w/d op=LISTSTATUS
 GET /w/absent op=LISTSTATUS
-GET /w op=LISTSTATUS_BATCH&startAfter=empty
+GET /w op=LISTSTATUS_BATCH&startafter=empty
 GET /w/f op=OPEN&offset=1048570&length=12
 GET /w/small op=OPEN&offset=990&length=100
 GET /w/empty op=OPEN

@@ -20,7 +20,7 @@ import (
 func TestLongThirtyNodesReturnFromAStaggeredColdStart(t *testing.T) {
 	c, files := Start(t, 30, "--lost-after=8s"), ledgerOfFiles{}
 	for _, n := range c.Nodes {
-		files.put(t, n, 200_000, func() {}, "--block-size=64K")
+		files.put(t, n, 1_000_000, func() {}, "--block-size=256K")
 	}
 	awaitCleanFsck(t, c.Any())
 	voting, before := voters(c.Any().Status()), allReplicas(c.Nodes...)
@@ -61,7 +61,7 @@ func TestLongABusyMachineCausesNoElection(t *testing.T) {
 	for end := time.Now().Add(10 * time.Minute); time.Now().Before(end); rounds++ {
 		n := c.Nodes[rounds%3]
 		n.Run("zk", "create", fmt.Sprint("/round-", rounds))
-		n.Run("fs", "rm", files.put(t, n, 4<<20, func() {}))
+		n.Run("fs", "rm", "--skip-trash", files.put(t, n, 4<<20, func() {}))
 		n.Run("run", "--", "true")
 		clear(files)
 	}

@@ -27,6 +27,7 @@ import org.apache.hadoop.hdfs.tools.DFSAdmin;
 import org.apache.hadoop.hdfs.tools.DFSHAAdmin;
 import org.apache.hadoop.hdfs.tools.ECAdmin;
 import org.apache.hadoop.ipc.Client;
+import org.apache.hadoop.mapreduce.Job;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.tools.DistCp;
 import org.apache.hadoop.util.Tool;
@@ -72,7 +73,7 @@ public class Driver {
       case "haadmin": return run(new DFSHAAdmin(), args);
       case "crypto": return run(new CryptoAdmin(new HdfsConfiguration()), args);
       case "ec": return run(new ECAdmin(new HdfsConfiguration()), args);
-      case "distcp": return run(new DistCp(new Configuration(), null), args);
+      case "distcp": return run(new CountingDistCp(), args);
       case "connect": fs = (DistributedFileSystem) FileSystem.newInstance(new Path(args[0]).toUri(), new Configuration()); break;
       case "create": out = fs.create(new Path(args[0]), false, 4096, (short) 3, BLOCK_SIZE); position = 0; break;
       case "append": out = fs.append(new Path(args[0])); position = out.getPos(); break;
@@ -92,6 +93,18 @@ public class Driver {
 
   private static int run(Tool tool, String[] args) throws Exception {
     return ToolRunner.run(new HdfsConfiguration(), tool, args);
+  }
+
+  private static class CountingDistCp extends DistCp {
+    CountingDistCp() throws Exception {
+      super(new Configuration(), null);
+    }
+
+    @Override
+    public void waitForJobCompletion(Job job) throws Exception {
+      super.waitForJobCompletion(job);
+      System.out.println(job.getCounters());
+    }
   }
 
   /** Sends one node a call with the given id, as a retry does. */

@@ -1,14 +1,25 @@
-"""Has pyarrow write, append to, list, move, read and delete files through libhdfs."""
+"""Has pyarrow write, append to, list, move, read and delete files.
+
+Its first argument is "libhdfs", or the HOST:PORT of WebHDFS. The rest are names to use.
+"""
 
 import sys
 
+import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
 
-def main(names: list[str]) -> None:
-    hdfs = fs.HadoopFileSystem("default")
+def connect(way: str) -> fs.FileSystem:
+    if way == "libhdfs":
+        return fs.HadoopFileSystem("default")
+    host, port = way.split(":")
+    web = fsspec.filesystem("webhdfs", host=host, port=int(port))
+    return fs.PyFileSystem(fs.FSSpecHandler(web))
+
+
+def main(hdfs: fs.FileSystem, names: list[str]) -> None:
     hdfs.create_dir("/arrow/in")
     table = pa.table({"n": range(200_000), "part": [n % 3 for n in range(200_000)]})
     for name in names:
@@ -34,4 +45,4 @@ def main(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(connect(sys.argv[1]), sys.argv[2:])

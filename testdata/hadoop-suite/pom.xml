@@ -59,10 +59,11 @@
       <artifactId>junit-platform-launcher</artifactId>
       <version>6.1.3</version>
     </dependency>
+    <!-- Hadoop's tests are compiled against this version, and fail to link with a later one. -->
     <dependency>
       <groupId>org.assertj</groupId>
       <artifactId>assertj-core</artifactId>
-      <version>3.27.7</version>
+      <version>3.12.2</version>
     </dependency>
   </dependencies>
 </project>
