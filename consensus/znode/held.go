@@ -10,7 +10,7 @@ type Held struct {
 	Persistent, Recursive []string
 }
 
-// Restore tells w of the changes that it missed, and sets its other watches anew.
+// Restore tells w of the changes that it missed and may read, and sets its other watches anew.
 func (ws *Watches) Restore(t *Tree, w *Watcher, held Held) error {
 	for _, list := range []struct {
 		paths  []string
@@ -24,10 +24,13 @@ func (ws *Watches) Restore(t *Tree, w *Watcher, held Held) error {
 		{held.Recursive, RecursiveWatch, missedNothing},
 	} {
 		for _, path := range list.paths {
-			if how := list.missed(t.find(path)); how != 0 {
+			n := t.find(path)
+			if how := list.missed(n); how == 0 {
+				if err := ws.Add(w, Watch{path, list.kind}); err != nil {
+					return err
+				}
+			} else if n == nil || w.Who.may(Read, n.acl) {
 				w.Notify(Event{Type: how, Path: path, Zxid: -1})
-			} else if err := ws.Add(w, Watch{path, list.kind}); err != nil {
-				return err
 			}
 		}
 	}

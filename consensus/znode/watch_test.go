@@ -43,10 +43,10 @@ func TestWatches(t *testing.T) {
 
 	r.do(create("/same", 0), create("/changed", 0), create("/gone", 0))
 	held := Held{
-		Since: r.Zxid(), Data: []string{"/same", "/changed", "/gone"},
-		Absent: []string{"/new", "/later"}, Children: []string{"/same", "/", "/gone"},
+		Since: r.Zxid(), Data: []string{"/same", "/changed", "/gone", "/secret"},
+		Absent: []string{"/new", "/later", "/secret"}, Children: []string{"/same", "/", "/gone"},
 	}
-	r.do(set("/changed", ""), remove("/gone"), create("/new", 0))
+	r.do(set("/changed", ""), set("/secret", ""), remove("/gone"), create("/new", 0))
 	if err := r.watches.Restore(r.Tree, w, held); err != nil {
 		t.Fatal(err)
 	}
