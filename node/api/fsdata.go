@@ -108,9 +108,9 @@ func (c *Client) Put(ctx context.Context, to FSPut, data io.Reader) error {
 }
 
 // Append adds data to a file, which it makes if there is none. Readers see the data as
-// it arrives, and what has arrived stays if the rest does not.
+// it arrives, and what has arrived undamaged stays if the rest does not.
 func (c *Client) Append(ctx context.Context, path string, data io.Reader) error {
-	return c.upload(ctx, http.MethodPost, url.Values{"path": {path}}, data)
+	return c.upload(ctx, http.MethodPost, url.Values{"path": {path}}, inPieces(data))
 }
 
 func (c *Client) upload(ctx context.Context, method string, query url.Values, data io.Reader) error {

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/peer"
@@ -242,6 +243,28 @@ func TestFileCommands(t *testing.T) {
 		}
 		if got := listed("/cut"); len(got) > 0 {
 			t.Fatalf("%q was left behind", got)
+		}
+	})
+
+	t.Run("a damaged append", func(t *testing.T) {
+		Check(t, n.Client().Append(t.Context(), "/appended", strings.NewReader("sound")))
+		defer n.Run("fs", "rm", "/appended")
+		// It pauses for longer than the node holds data back.
+		body, feed := io.Pipe()
+		go func() {
+			_, _ = io.WriteString(feed, "\x00\x00\x00\x07crc!damaged")
+			time.Sleep(200 * time.Millisecond)
+			feed.Close()
+		}()
+		resp, err := n.Client().Stream(t.Context(), http.MethodPost, api.FSData, url.Values{"path": {"/appended"}}, body, http.Header{api.ChecksumTrailer: {"00000000"}})
+		if err == nil {
+			resp.Body.Close()
+		}
+		file, openErr := n.Client().Open(t.Context(), "/appended", 0, api.Rest)
+		Check(t, openErr)
+		defer file.Close()
+		if got, _ := io.ReadAll(file); string(got) != "sound" || !errors.Is(err, fault.Corrupt) {
+			t.Fatalf("the file has %q after %v", got, err)
 		}
 	})
 

@@ -42,7 +42,8 @@ func put(w http.ResponseWriter, r *http.Request, fs *files.FS) error {
 }
 
 func appendTo(w http.ResponseWriter, r *http.Request, fs *files.FS) error {
-	return receive(w, r, (*files.Writer).Relay, func(to api.FSPut) (*files.Writer, error) {
+	relay := func(file *files.Writer, body io.Reader) (int64, error) { return file.Relay(api.Verified(body)) }
+	return receive(w, r, relay, func(to api.FSPut) (*files.Writer, error) {
 		file, err := fs.Append(r.Context(), to.Path)
 		if errors.Is(err, fault.NotFound) {
 			return fs.Create(r.Context(), to.Path, files.CreateOptions{Parents: true, Visible: true})
