@@ -3,12 +3,10 @@ package znode
 import (
 	"crypto/sha1"
 	"encoding/base64"
-	"iter"
 	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
-	"unique"
 
 	"bigc/consensus/fault"
 )
@@ -35,7 +33,7 @@ type Grant struct {
 // Open is the ACL that lets anyone do anything.
 var Open = []Grant{{All, "world", "anyone"}}
 
-// Limits on what ACL checks must walk, far above real use.
+// Limits on ACLs and identities, far above real use.
 const (
 	maxACLSize = 64 << 10 // bytes of ids, plus grantOverhead for each
 	// maxWriteACLs bounds all ACLs of one multi, as each few bytes of "auth" can grow to maxACLSize.
@@ -85,32 +83,6 @@ func (who *Identity) Authenticate(scheme string, credentials []byte) error {
 	return nil
 }
 
-func (who *Identity) may(perms Perms, list acl) bool {
-	if list == openACL || who.Rank >= Operator {
-		return true
-	}
-	for g := range list.grants() {
-		if g.Perms&perms != 0 && who.matches(g) {
-			return true
-		}
-	}
-	return false
-}
-
-func (who *Identity) matches(g Grant) bool {
-	switch g.Scheme {
-	case "world":
-		return true
-	case "digest":
-		return slices.Contains(who.Digests, g.ID)
-	case "sasl":
-		return who.Login != "" && who.Login == g.ID
-	case "ip":
-		return network(g.ID).Contains(who.Addr)
-	}
-	return false
-}
-
 // principal is a plain name, or a Kerberos one: name[/host]@realm.
 var principal = regexp.MustCompile(`^([^@]*|[^/@]*(/[^/@]*)?@[^/@]*)$`)
 
@@ -126,7 +98,7 @@ func network(id string) netip.Prefix {
 
 // resolve checks an ACL that who asks for, drops repeats, and turns the scheme
 // "auth" into who's login and digests. Its size comes out of budget.
-func (who *Identity) resolve(asked []Grant, budget *int) (_ acl, ok bool) {
+func (who *Identity) resolve(asked []Grant, budget *int) (_ *acl, ok bool) {
 	if slices.Equal(asked, Open) {
 		return openACL, true
 	}
@@ -149,43 +121,12 @@ func (who *Identity) resolve(asked []Grant, budget *int) (_ acl, ok bool) {
 			g.Scheme == "ip" && network(g.ID).IsValid():
 			add(g)
 		default:
-			return acl{}, false
+			return nil, false
 		}
 		if seen[g] = true; size > min(maxACLSize, *budget) {
-			return acl{}, false
+			return nil, false
 		}
 	}
 	*budget -= size
 	return intern(grants), len(grants) > 0
-}
-
-// acl is an interned list of grants. Most znodes share a few ACLs, and each pays
-// one word. The zero value is the empty list.
-type acl struct{ head unique.Handle[aclCell] }
-
-type aclCell struct {
-	grant Grant
-	rest  acl
-}
-
-var openACL = intern(Open)
-
-func intern(grants []Grant) acl {
-	var list acl
-	for _, g := range slices.Backward(grants) {
-		list = acl{unique.Make(aclCell{g, list})}
-	}
-	return list
-}
-
-func (list acl) grants() iter.Seq[Grant] {
-	return func(yield func(Grant) bool) {
-		for rest := list; rest != (acl{}); {
-			cell := rest.head.Value()
-			if !yield(cell.grant) {
-				return
-			}
-			rest = cell.rest
-		}
-	}
 }

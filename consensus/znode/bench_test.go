@@ -1,7 +1,10 @@
 package znode
 
 import (
+	"fmt"
+	"net/netip"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 )
@@ -52,4 +55,32 @@ func BenchmarkTenThousandWatchers(b *testing.B) {
 			b.Fatalf("%d were told", told)
 		}
 	}
+}
+
+// BenchmarkLongestACL checks the largest multi, and a crowd of watchers, against the longest ACL.
+func BenchmarkLongestACL(b *testing.B) {
+	r := newRig(b)
+	var grants []Grant
+	for i := range 1300 {
+		grants = append(grants, Grant{Read, "ip", fmt.Sprintf("10.%d.%d.0/%d", i/256, i%256, 8+i%25)})
+	}
+	for i := range maxDigests {
+		_ = r.who.Authenticate("digest", fmt.Appendf(nil, "user%d:password", i))
+	}
+	r.who.Addr = netip.MustParseAddr("192.0.2.1")
+	r.do(create("/a", Persistent, append(grants, Grant{All, "digest", r.who.Digests[maxDigests-1]})...))
+	b.Run("multi", func(b *testing.B) {
+		checks := slices.Repeat([]Op{{Verb: Check, Path: "/a", Version: AnyVersion}}, 55_000)
+		for b.Loop() {
+			r.do(checks...)
+		}
+	})
+	b.Run("watchers", func(b *testing.B) {
+		for range 10_000 {
+			_ = r.watches.Add(&Watcher{Who: r.who, Notify: func(Event) {}}, Watch{"/a", PersistentWatch})
+		}
+		for b.Loop() {
+			r.do(set("/a", ""))
+		}
+	})
 }

@@ -11,7 +11,7 @@ type node struct {
 	id                uint64
 	parent            *node
 	body              string // the name and then the data, in one allocation
-	acl               acl
+	acl               *acl
 	extra             *extra
 	czxid, mzxid      Zxid
 	ctime, mtime      int64

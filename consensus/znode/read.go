@@ -71,7 +71,7 @@ func (t *Tree) ACL(who *Identity, path string) ([]Grant, Stat, error) {
 	}
 	var grants []Grant
 	admin := who.may(Admin, n.acl)
-	for g := range n.acl.grants() {
+	for _, g := range n.acl.grants {
 		if g.Scheme == "digest" && !admin {
 			user, _, _ := strings.Cut(g.ID, ":")
 			g.ID = user + ":x"

@@ -82,12 +82,8 @@ func (n *node) appendRecord(b []byte) []byte {
 	if n.parent != nil {
 		parent = n.parent.id
 	}
-	grants := Open
-	if n.acl != openACL {
-		grants = slices.Collect(n.acl.grants())
-	}
 	h, x := n.history(), n.extras()
-	b = appendACL(appendData(appendText(appendUint(b, parent), n.name()), n.data()), grants)
+	b = appendACL(appendData(appendText(appendUint(b, parent), n.name()), n.data()), n.acl.grants)
 	b = appendInt(appendUint(append(b, n.mode), x.owner), x.ttl)
 	b = appendInt(appendInt(appendInt(b, n.czxid), n.mzxid), h.pzxid)
 	b = appendInt(appendInt(b, n.ctime), n.mtime)

@@ -90,7 +90,7 @@ func (t *Tree) Reset() {
 	}
 	t.root = &node{id: rootID, acl: openACL}
 	t.loading[rootID] = t.root
-	builtin := func(id uint64, parent *node, name string, acl acl) *node {
+	builtin := func(id uint64, parent *node, name string, acl *acl) *node {
 		n := &node{id: id, parent: parent, acl: acl}
 		n.fill(name, []byte{})
 		t.loading[id] = n

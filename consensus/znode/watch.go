@@ -24,7 +24,7 @@ type Event struct {
 	Path string
 	// Zxid is the change's, or -1 for one that is found out afterwards.
 	Zxid Zxid
-	acl  acl
+	acl  *acl
 }
 
 // WatchKind says which events a watch asks for.

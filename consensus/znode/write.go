@@ -170,7 +170,7 @@ func (t *Tree) update(who *Identity, op *Op) (*node, fault.Kind) {
 	if flawOf(op.Path) != "" {
 		return nil, fault.Invalid
 	}
-	var list acl
+	var list *acl
 	if op.Verb == SetACL {
 		var ok bool
 		if list, ok = who.resolve(op.ACL, &t.aclBudget); !ok {
