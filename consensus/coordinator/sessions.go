@@ -36,6 +36,8 @@ type SessionRequest struct {
 	// Seen is the last change that the client has seen at any server.
 	Seen znode.Zxid
 	Addr netip.Addr
+	// Pool is as in znode.Watcher.
+	Pool *znode.WatchPool
 	// Notify delivers a watch's event. HangUp says that the connection must close:
 	// the session has expired or moved, or this node can no longer vouch for it.
 	// Neither may block or call the Tree.
@@ -59,7 +61,7 @@ func (t *Tree) Connect(ctx context.Context, req SessionRequest) (*Session, error
 	}
 	s := &Session{
 		Password: req.Password, Timeout: min(max(req.Timeout, znode.MinTimeout), znode.MaxTimeout),
-		tree: t, hangUp: req.HangUp, watcher: znode.Watcher{Who: znode.Identity{Addr: req.Addr}, Notify: req.Notify},
+		tree: t, hangUp: req.HangUp, watcher: znode.Watcher{Who: znode.Identity{Addr: req.Addr}, Notify: req.Notify, Pool: req.Pool},
 	}
 	cmd, err := s.firstCommand(req)
 	if err != nil {

@@ -48,11 +48,16 @@ type Watch struct {
 type Watcher struct {
 	Who    Identity
 	Notify func(Event)
+	// Pool, unless nil, is shared with the other watchers of the same user and host.
+	Pool *WatchPool
 
 	watches map[Watch]struct{}
 	weight  int
 	told    uint64 // the last event that matched it
 }
+
+// WatchPool bounds the watches of several watchers together. The zero value is empty.
+type WatchPool struct{ weight int }
 
 // All yields w's watches, in no order.
 func (w *Watcher) All() iter.Seq[Watch] { return maps.Keys(w.watches) }
@@ -63,9 +68,10 @@ func (w *Watcher) Has(watch Watch) bool {
 	return set
 }
 
-// One watcher may hold about a million watches on short paths.
+// One watcher may hold about a million watches on short paths, and a pool twice that.
 const (
 	maxWatcherWeight = 256 << 20
+	maxPoolWeight    = 2 * maxWatcherWeight
 	watchOverhead    = 200
 )
 
@@ -92,12 +98,12 @@ func (ws *Watches) Paths() (n int) {
 	return n
 }
 
-// Add sets a watch. It fails with fault.TooLarge if w holds too many.
+// Add sets a watch. It fails with fault.TooLarge if w or its pool holds too many.
 func (ws *Watches) Add(w *Watcher, watch Watch) error {
 	if w.Has(watch) {
 		return nil
 	}
-	if w.weight+watch.weight() > maxWatcherWeight {
+	if w.weight+watch.weight() > maxWatcherWeight || w.Pool != nil && w.Pool.weight+watch.weight() > maxPoolWeight {
 		return fault.TooLarge
 	}
 	paths := made(&ws.byKind[watch.Kind])
@@ -129,7 +135,9 @@ func (ws *Watches) Remove(w *Watcher, watch Watch) {
 }
 
 func (ws *Watches) tally(w *Watcher, watch Watch, sign int) {
-	w.weight += sign * watch.weight()
+	if w.weight += sign * watch.weight(); w.Pool != nil {
+		w.Pool.weight += sign * watch.weight()
+	}
 	ws.count += sign
 	if size := len(watch.Path); watch.Kind == RecursiveWatch {
 		if made(&ws.recursive)[size] += sign; ws.recursive[size] == 0 {

@@ -2,6 +2,7 @@ package zookeeper
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -37,6 +38,7 @@ const (
 type conn struct {
 	server  *Server
 	from    origin
+	share   *share
 	session *coordinator.Session
 	began   time.Time
 	login   *sasl.Exchange
@@ -52,10 +54,10 @@ type conn struct {
 	traffic  traffic
 }
 
-func (s *Server) serve(ctx context.Context, socket net.Conn, from origin, relayed bool) {
+func (s *Server) serve(ctx context.Context, socket net.Conn, from origin, share *share, relayed bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c := &conn{server: s, from: from, began: time.Now(), out: newOutbox(&s.credit), cancel: cancel}
+	c := &conn{server: s, from: from, share: share, began: time.Now(), out: newOutbox(share, cancel), cancel: cancel}
 	c.moved.L, c.written = &c.mu, c.onWritten
 	_ = socket.SetDeadline(time.Now().Add(greetingTimeout))
 	// Closing a TLS connection can block, so whoever hangs up only cancels.
@@ -74,6 +76,9 @@ func (s *Server) serve(ctx context.Context, socket net.Conn, from origin, relaye
 		defer s.enrol(c)()
 		err = c.converse(ctx, socket, in)
 	}
+	if c.out.overran.Load() {
+		err = errBehind
+	}
 	for _, theirs := range []error{fault.TooLarge, fault.Conflict, fault.Corrupt, fault.Unauthenticated} {
 		if errors.Is(err, theirs) {
 			s.complain("hung up on a ZooKeeper client", from, err)
@@ -81,10 +86,13 @@ func (s *Server) serve(ctx context.Context, socket net.Conn, from origin, relaye
 	}
 }
 
-var errMalformed = fault.Corrupt.Errorf("malformed request")
+var (
+	errMalformed = fault.Corrupt.Errorf("malformed request")
+	errBehind    = fault.TooLarge.Errorf("too many replies or events are unread: look for a stalled client of that user and host")
+)
 
 func (c *conn) greet(ctx context.Context, socket net.Conn, in io.Reader) error {
-	frame, err := readFrame(in, nil, maxGreeting)
+	frame, err := readFrame(in, maxGreeting)
 	if err != nil {
 		return err
 	}
@@ -93,7 +101,7 @@ func (c *conn) greet(ctx context.Context, socket net.Conn, in io.Reader) error {
 	if r.bad {
 		return errMalformed
 	}
-	req.Addr, req.Notify, req.HangUp = c.from.Addr.Addr(), c.notify, c.hangUp
+	req.Addr, req.Pool, req.Notify, req.HangUp = c.from.Addr.Addr(), &c.share.watches, c.notify, c.hangUp
 	c.session, err = c.server.tree.Connect(ctx, req)
 	// Any other failure gets no answer, which sends the client to another node.
 	if err == nil || errors.Is(err, fault.SessionExpired) {
@@ -131,31 +139,49 @@ func (c *conn) readRequests(ctx context.Context, in io.Reader) error {
 	var b body
 	for buf := make([]byte, 2<<10); ; {
 		c.out.awaitRoom()
-		frame, err := readFrame(in, buf, maxFrame)
+		size, err := readSize(in, buf, maxFrame)
+		switch {
+		case err != nil:
+		case size < headerSize:
+			err = errMalformed
+		case size <= len(buf):
+			err = c.readRequest(ctx, in, buf[:size], &b)
+		default:
+			err = c.share.admit(ctx, size, func() error { return c.readRequest(ctx, in, make([]byte, size), &b) })
+		}
 		if err != nil {
 			return err
 		}
-		if len(frame) < headerSize {
-			return errMalformed
-		}
-		c.session.Touch()
-		r := reader{rest: frame}
-		req := r.request(&b)
-		req.arrived = clock()
-		if r.bad { // the next frame starts where it should all the same
-			c.inTurn(&req, func(t *znode.Tree) { c.replyBare(t, &req, errMalformed) })
-		} else if err := c.handle(ctx, &req, &b); err != nil || req.op == opCloseSession {
-			return err
-		}
-		if cap(b.ops) > 1 || len(frame) > len(buf) { // an idle connection keeps nothing large
+		if cap(b.ops) > 1 || size > len(buf) { // an idle connection keeps nothing large
 			b = body{}
 		}
 	}
 }
 
+// readRequest fills frame and serves it. It returns io.EOF after the session's last.
+func (c *conn) readRequest(ctx context.Context, in io.Reader, frame []byte, b *body) error {
+	if _, err := io.ReadFull(in, frame); err != nil {
+		return err
+	}
+	c.session.Touch()
+	r := reader{rest: frame}
+	req := r.request(b)
+	req.arrived = clock()
+	if r.bad { // the next frame starts where it should all the same
+		c.inTurn(&req, func(t *znode.Tree) { c.replyBare(t, &req, errMalformed) })
+	} else if err := c.handle(ctx, &req, b); err != nil || req.op == opCloseSession {
+		return cmp.Or(err, io.EOF)
+	}
+	return nil
+}
+
 // handle serves one request. An error ends the connection.
 func (c *conn) handle(ctx context.Context, req *request, b *body) (err error) {
-	if !c.awaitPipeline(maxPipeline - 1) {
+	depth := maxPipeline
+	if c.share.crowded() {
+		depth = crowdPipeline
+	}
+	if !c.awaitPipeline(depth - 1) {
 		return net.ErrClosed
 	}
 	switch {
@@ -194,7 +220,9 @@ func (c *conn) now(req *request, reply func(*znode.Tree)) {
 // inTurn replies once all earlier requests have been answered.
 func (c *conn) inTurn(req *request, reply func(*znode.Tree)) {
 	if c.awaitPipeline(0) {
+		c.share.composing <- struct{}{}
 		c.now(req, reply)
+		<-c.share.composing
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 func FuzzGreeting(f *testing.F) {
 	f.Add(greeting(coordinator.SessionRequest{Password: make([]byte, 16)}))
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		frame, _ := readFrame(bytes.NewReader(stream), nil, maxGreeting)
+		frame, _ := readFrame(bytes.NewReader(stream), maxGreeting)
 		if req, _ := (&reader{rest: frame}).greeting(); len(req.Password) > maxGreeting {
 			t.Fatalf("a password of %d bytes", len(req.Password))
 		}
@@ -30,12 +30,12 @@ func FuzzRequests(f *testing.F) {
 		tenure, err := tree.Apply(state.Moment{}, znode.OpenSession(nil, znode.MaxTimeout))
 		must(t, err)
 		for {
-			frame, err := readFrame(in, nil, maxFrame)
+			frame, err := readFrame(in, maxFrame)
 			if err != nil {
 				return
 			}
 			var b body
-			c, r := &conn{out: newOutbox(new(atomic.Int64)), session: &coordinator.Session{}}, reader{rest: frame}
+			c, r := &conn{out: newOutbox(newShare(new(atomic.Int64)), func() {}), session: &coordinator.Session{}}, reader{rest: frame}
 			req := r.request(&b)
 			switch req.watch = false; {
 			case r.bad:
@@ -52,7 +52,7 @@ func FuzzRequests(f *testing.F) {
 			var sent bytes.Buffer
 			c.out.close()
 			c.out.send(&sent)
-			if reply, err := readFrame(&sent, nil, 2*maxReply); err != nil || sent.Len() > 0 || !bytes.Equal(reply[:4], frame[:4]) {
+			if reply, err := readFrame(&sent, 2*maxReply); err != nil || sent.Len() > 0 || !bytes.Equal(reply[:4], frame[:4]) {
 				t.Fatalf("op %d got %q, %v, and %d bytes more", req.op, reply, err, sent.Len())
 			}
 		}

@@ -15,24 +15,28 @@ import (
 // maxFrame is ZooKeeper's default limit on a request.
 const maxFrame = 1<<20 - 1
 
-// readFrame returns the next frame, in buf if it fits.
-func readFrame(r io.Reader, buf []byte, limit uint32) ([]byte, error) {
+// readSize begins the next frame. buf is scratch space.
+func readSize(r io.Reader, buf []byte, limit uint32) (int, error) {
 	buf = append(buf[:0], 0, 0, 0, 0)
 	if _, err := io.ReadFull(r, buf); err != nil {
-		return nil, err
+		return 0, err
 	}
 	size := binary.BigEndian.Uint32(buf)
 	if size > limit {
-		return nil, fault.TooLarge.Errorf("a request of %d bytes is over the limit of %d", size, limit)
+		return 0, fault.TooLarge.Errorf("a request of %d bytes is over the limit of %d", size, limit)
 	}
-	if int(size) <= cap(buf) {
-		_, err := io.ReadFull(r, buf[:size])
-		return buf[:size], err
+	return int(size), nil
+}
+
+// readFrame returns the next frame.
+func readFrame(r io.Reader, limit uint32) ([]byte, error) {
+	size, err := readSize(r, nil, limit)
+	if err != nil {
+		return nil, err
 	}
-	// Memory follows the bytes that arrive, and not the length that was claimed.
-	var large bytes.Buffer
-	_, err := io.CopyN(&large, r, int64(size))
-	return large.Bytes(), err
+	frame := make([]byte, size)
+	_, err = io.ReadFull(r, frame)
+	return frame, err
 }
 
 // reader decodes one frame. After a failure it returns zeros, so that a caller

@@ -18,10 +18,6 @@ const (
 	// maxEvents is how many bytes of events may wait. Writers cannot be held back for
 	// one watcher, and an event cannot be left out, so past it the connection ends.
 	maxEvents = 64 << 20
-	// maxArrears is the same for all connections of a node together. It counts what each
-	// has waiting beyond eventAllowance, so those that keep up never touch it.
-	maxArrears     = 1 << 30
-	eventAllowance = 64 << 10
 	// shareFrom is the size from which a znode's data is sent without a copy.
 	shareFrom = 4 << 10
 	// keptBuffer is the largest buffer that a connection keeps for its next use.
@@ -30,20 +26,25 @@ const (
 
 // outbox holds the frames that wait for a client. Adding one never blocks, since
 // the goroutine that applies the log does it for all clients. The backlog is still
-// bounded: by outboxFull, plus the replies of the pipeline, plus maxEvents.
+// bounded: by outboxFull, plus the replies of the pipeline, plus maxEvents, and
+// together with its source's other connections by their share.
 type outbox struct {
 	mu      sync.Mutex
 	filled  sync.Cond
 	drained sync.Cond
 	buf     []byte
 	shared  []splice
-	events  int           // bytes of them in buf
-	owed    int           // the part of events that has been taken from credit
-	credit  *atomic.Int64 // what is left of the node's maxArrears
-	frames  int64         // ever added
-	zxid    znode.Zxid    // the highest in any
-	backlog atomic.Int64  // bytes added and not yet written
+	waiting int          // bytes in buf and shared
+	events  int          // the part of those that is events
+	owed    int          // the part that counts as the share's arrears
+	frames  int64        // ever added
+	zxid    znode.Zxid   // the highest in any
+	backlog atomic.Int64 // bytes added and not yet written
 	closed  bool
+
+	share   *share
+	hangUp  func() // must not block
+	overran atomic.Bool
 
 	start, spliced int // of the frame that is being added: its offset, and its shared bytes
 }
@@ -54,8 +55,8 @@ type splice struct {
 	data []byte
 }
 
-func newOutbox(credit *atomic.Int64) *outbox {
-	o := &outbox{credit: credit}
+func newOutbox(share *share, hangUp func()) *outbox {
+	o := &outbox{share: share, hangUp: hangUp}
 	o.filled.L, o.drained.L = &o.mu, &o.mu
 	return o
 }
@@ -82,11 +83,16 @@ func (o *outbox) size(b []byte) int { return len(b) - o.start + o.spliced }
 
 func (o *outbox) end(b []byte) {
 	defer o.mu.Unlock()
+	size := o.size(b)
+	if !o.closed && !o.admit(size) {
+		o.overran.Store(true)
+		o.closeLocked()
+		o.hangUp()
+	}
 	if o.closed {
 		o.shared = slices.DeleteFunc(o.shared, func(s splice) bool { return s.at > o.start })
 		return
 	}
-	size := o.size(b)
 	binary.BigEndian.PutUint32(b[o.start:], uint32(size-4))
 	o.buf = b
 	o.frames++
@@ -94,15 +100,23 @@ func (o *outbox) end(b []byte) {
 	o.filled.Signal()
 }
 
-// endEvent is end for an event. It reports whether the client is keeping up.
-func (o *outbox) endEvent(b []byte) bool {
-	defer o.end(b)
-	size := o.size(b)
-	if o.events += size; o.events <= eventAllowance || o.closed {
+// admit reports whether one more frame may wait.
+func (o *outbox) admit(size int) bool {
+	if o.waiting += size; o.waiting <= allowance {
 		return true
 	}
+	if !o.share.owe(size) || o.events > maxEvents {
+		o.share.owe(-size)
+		return false
+	}
 	o.owed += size
-	return o.credit.Add(-int64(size)) >= 0 && o.events <= maxEvents
+	return true
+}
+
+// endEvent is end for an event.
+func (o *outbox) endEvent(b []byte) {
+	o.events += o.size(b)
+	o.end(b)
 }
 
 func (o *outbox) totals() (frames int64, zxid znode.Zxid) {
@@ -127,6 +141,10 @@ func (o *outbox) awaitRoom() {
 func (o *outbox) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.closeLocked()
+}
+
+func (o *outbox) closeLocked() {
 	o.closed = true
 	o.filled.Signal()
 	o.drained.Signal()
@@ -138,7 +156,7 @@ func (o *outbox) send(w io.Writer) {
 	owed := 0 // for the frames that are being written
 	defer func() {
 		o.close()
-		o.credit.Add(int64(owed + o.owed)) // nothing is taken after close
+		o.share.owe(-owed - o.owed) // nothing is taken after close
 	}()
 	for last := false; !last; {
 		o.mu.Lock()
@@ -148,7 +166,7 @@ func (o *outbox) send(w io.Writer) {
 		}
 		buf, shared := o.buf, o.shared
 		owed, last = o.owed, o.closed
-		o.buf, o.shared, o.events, o.owed = spare[:0], nil, 0, 0
+		o.buf, o.shared, o.waiting, o.events, o.owed = spare[:0], nil, 0, 0, 0
 		o.mu.Unlock()
 
 		from := 0
@@ -162,10 +180,10 @@ func (o *outbox) send(w io.Writer) {
 			return
 		}
 		if owed > 0 {
-			o.credit.Add(int64(owed))
+			o.share.owe(-owed)
 			owed = 0
 		}
-		if spare = buf; cap(spare) > keptBuffer {
+		if spare = buf; cap(spare) > keptBuffer || cap(spare) > shareFrom && o.share.crowded() {
 			spare = nil
 		}
 	}

@@ -67,10 +67,10 @@ func (s *Server) dialVoter(ctx context.Context) net.Conn {
 
 func (s *Server) serveRelayed(ctx context.Context, _ peer.ID, conn net.Conn) {
 	_ = conn.SetReadDeadline(time.Now().Add(greetingTimeout))
-	frame, err := readFrame(conn, nil, maxFrame)
+	frame, err := readFrame(conn, maxFrame)
 	var from origin
 	if err != nil || state.Decode(frame, &from) != nil || !s.tree.HasReplica() {
 		return
 	}
-	s.counted(from, 1, func() { s.serve(ctx, conn, from, true) })
+	s.counted(from, 1, func(share *share) { s.serve(ctx, conn, from, share, true) })
 }

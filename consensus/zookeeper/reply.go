@@ -61,9 +61,7 @@ func welcome(s *coordinator.Session, hasReadOnly bool) []byte {
 func (c *conn) notify(e znode.Event) {
 	const eventXid, syncConnected = -1, 3
 	b := appendString(appendInt(appendInt(c.out.begin(eventXid, e.Zxid, codeOK), e.Type), syncConnected), e.Path)
-	if !c.out.endEvent(b) {
-		c.hangUp()
-	}
+	c.out.endEvent(b)
 }
 
 // replyBare sends a reply that has no body.

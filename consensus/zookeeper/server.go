@@ -38,11 +38,11 @@ type Server struct {
 	identify  func(context.Context, net.Conn) (trust.Caller, error)
 	// complaints keeps a flood of bad connections from filling the log.
 	complaints *rate.Limiter
-	credit     atomic.Int64 // what is left of maxArrears
+	arrears    atomic.Int64 // of all shares
 
-	mu          sync.Mutex // taken before a connection's
-	connections map[source]int
-	open        int
+	mu     sync.Mutex // taken before a connection's
+	shares map[source]*share
+	open   int
 	// The limits leave descriptors for other users, and for the node's own files.
 	perSource, overall int
 	conns              map[*conn]struct{} // those that have a session
@@ -76,9 +76,8 @@ func NewServer(tree *coordinator.Tree, transport *peer.Transport, identify func(
 	eighth := int(min(descriptors.Cur, math.MaxInt32) / 8)
 	s := &Server{
 		tree: tree, transport: transport, identify: identify, complaints: rate.NewLimiter(1, 20),
-		connections: map[source]int{}, perSource: min(maxConnections, 6*eighth), overall: 7 * eighth, conns: map[*conn]struct{}{},
+		shares: map[source]*share{}, perSource: min(maxConnections, 6*eighth), overall: 7 * eighth, conns: map[*conn]struct{}{},
 	}
-	s.credit.Store(maxArrears)
 	transport.Handle(relayService, s.serveRelayed)
 	return s
 }
@@ -114,32 +113,38 @@ func (s *Server) accept(ctx context.Context, conn net.Conn) {
 	addr := conn.RemoteAddr().(*net.TCPAddr).AddrPort()
 	from := origin{caller, netip.AddrPortFrom(addr.Addr().Unmap().WithZone(""), addr.Port())}
 	if s.tree.HasReplica() {
-		s.counted(from, 1, func() { s.serve(ctx, conn, from, false) })
+		s.counted(from, 1, func(share *share) { s.serve(ctx, conn, from, share, false) })
 	} else {
-		s.counted(from, 2, func() { s.relay(ctx, conn, from) })
+		s.counted(from, 2, func(*share) { s.relay(ctx, conn, from) })
 	}
 }
 
 var errCrowded = errors.New("too many connections: look for a leak in the client, or raise the node's limit on open files")
 
 // counted runs serve, which takes so many sockets, unless there are too many already.
-func (s *Server) counted(from origin, sockets int, serve func()) {
+func (s *Server) counted(from origin, sockets int, serve func(*share)) {
 	key := from.source()
+	var own *share
 	add := func(n int) (fits bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.open += n
-		if s.connections[key] += n; s.connections[key] == 0 {
-			delete(s.connections, key)
+		if own = s.shares[key]; own == nil {
+			own = newShare(&s.arrears)
+			s.shares[key] = own
 		}
-		return s.connections[key] <= s.perSource && s.open <= s.overall
+		held := int(own.sockets.Add(int64(n)))
+		if held == 0 {
+			delete(s.shares, key)
+		}
+		return held <= s.perSource && s.open <= s.overall
 	}
 	defer add(-sockets)
 	if !add(sockets) {
 		s.complain("refused a ZooKeeper client", from, errCrowded)
 		return
 	}
-	serve()
+	serve(own)
 }
 
 func (s *Server) complain(what string, from origin, why error) {

@@ -125,7 +125,7 @@ func TestSlowWatcherIsDroppedAndMissesNothingUnawares(t *testing.T) {
 	if writes < maxEvents/len(path)-1 {
 		t.Fatalf("dropped after only %d events", writes)
 	}
-	for frame, err := readFrame(slow.in, nil, maxFrame); err == nil; frame, err = readFrame(slow.in, nil, maxFrame) {
+	for frame, err := readFrame(slow.in, maxFrame); err == nil; frame, err = readFrame(slow.in, maxFrame) {
 		if last++; znode.Zxid((&reader{rest: frame[4:]}).long()) != last {
 			t.Fatalf("the slow watcher's events skip zxid %d", last)
 		}
@@ -138,10 +138,10 @@ func TestSlowWatcherIsDroppedAndMissesNothingUnawares(t *testing.T) {
 func TestSlowWatchersShareOneBound(t *testing.T) {
 	c := startCluster(t, 1)
 	const bound, crowd = 4 << 20, 8
-	credit := &c.servers[0].credit
-	credit.Store(bound)
+	arrears := &c.servers[0].arrears
+	arrears.Store(maxNodeArrears - bound)
 	brisk, writer := c.session(0), c.session(0)
-	path := "/" + strings.Repeat("x", eventAllowance/2)
+	path := "/" + strings.Repeat("x", allowance/2)
 	writer.do(create(path, znode.Persistent), nil)
 	brisk.do(addWatch(path, persistent), nil)
 	var slow []*wire
@@ -158,7 +158,7 @@ func TestSlowWatchersShareOneBound(t *testing.T) {
 	for _, w := range slow {
 		w.Close()
 	}
-	grouptest.Eventually(t, "their share is given back", func() bool { return credit.Load() == bound })
+	grouptest.Eventually(t, "their share is given back", func() bool { return arrears.Load() == maxNodeArrears-bound })
 	brisk.do(call{op: opPing}, nil)
 }
 

@@ -73,7 +73,7 @@ func (w *wire) write(b []byte) {
 
 func (w *wire) frame() *reader {
 	w.t.Helper()
-	frame, err := readFrame(w.in, nil, 1<<30)
+	frame, err := readFrame(w.in, 1<<30)
 	must(w.t, err)
 	return &reader{rest: frame}
 }
