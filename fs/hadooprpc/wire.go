@@ -95,9 +95,14 @@ func readSize(in *bufio.Reader, limit uint32) (int, error) {
 
 // read takes in a frame, and decodes its RpcRequestHeaderProto.
 func (x *exchange) read(in *bufio.Reader, size int) error {
-	x.frame = slices.Grow(x.frame[:0], size)[:size]
-	if _, err := io.ReadFull(in, x.frame); err != nil {
-		return err
+	// Memory follows the bytes that arrive, and not the length that was claimed.
+	for x.frame = x.frame[:0]; len(x.frame) < size; {
+		had := len(x.frame)
+		step := min(size-had, max(had, in.Size()))
+		x.frame = slices.Grow(x.frame, step)[:had+step]
+		if _, err := io.ReadFull(in, x.frame[had:]); err != nil {
+			return err
+		}
 	}
 	unset := protowire.EncodeZigZag(-1)
 	x.Call, x.header, x.rest = Call{}, header{id: unset, retries: unset}, x.frame
