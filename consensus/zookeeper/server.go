@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
 	"bigc/consensus/coordinator"
@@ -39,6 +40,7 @@ type Server struct {
 	// complaints keeps a flood of bad connections from filling the log.
 	complaints *rate.Limiter
 	arrears    atomic.Int64 // of all shares
+	probes     singleflight.Group
 
 	mu     sync.Mutex // taken before a connection's
 	shares map[source]*share
@@ -79,6 +81,7 @@ func NewServer(tree *coordinator.Tree, transport *peer.Transport, identify func(
 		shares: map[source]*share{}, perSource: min(maxConnections, 6*eighth), overall: 7 * eighth, conns: map[*conn]struct{}{},
 	}
 	transport.Handle(relayService, s.serveRelayed)
+	relayProbe.Serve(transport, func(context.Context, peer.ID, struct{}) (none struct{}, _ error) { return none, nil })
 	return s
 }
 
