@@ -59,5 +59,7 @@ func (n inode) setAttrs(a attributes) {
 	old := n.attributes
 	n.attributes = n.ns.attributes.acquire(a)
 	n.ns.attributes.release(old)
-	n.mark()
+	if n.mark(); n.isDir() {
+		n.lower(floorOf(&a))
+	}
 }

@@ -109,3 +109,28 @@ func BenchmarkCommands(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkManyDirectories times the checks of a plain user's summary and delete, which
+// other calls must wait for, on a million subdirectories.
+func BenchmarkManyDirectories(b *testing.B) {
+	s := newScene(b)
+	for i := range uint32(1e6) {
+		if err := s.mkdir(s.at, alice, Mkdir{Path: fmt.Sprintf("/tmp/data/%08x", i*2654435761)}); err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.Run("summary", func(b *testing.B) {
+		for b.Loop() {
+			if _, err := s.Summary(bob, "/tmp/data"); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+	b.Run("delete", func(b *testing.B) {
+		for b.Loop() {
+			if _, err := s.deletable(alice, Delete{"/tmp/data", true}); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+}

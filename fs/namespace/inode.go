@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"bigc/consensus/state"
+	"bigc/consensus/trust"
 )
 
 // inode is a handle on a file or a directory. The zero value is none.
@@ -31,6 +32,7 @@ type inodeCell struct {
 type directory struct {
 	children index // by name
 	usage    usage // of the tree, itself included
+	floor    floor // likewise
 	quota    quota
 }
 
@@ -57,7 +59,7 @@ func (ns *Namespace) newInode(id FileID, attributes slot) inode {
 	n := ns.at(ns.inodes.add(inodeCell{id: id, attributes: attributes}))
 	ns.inodesByID.push(n.slot)
 	if n.isDir() {
-		n.body = ns.directories.add(directory{usage: usage{dirs: 1}, quota: noQuotas})
+		n.body = ns.directories.add(directory{usage: usage{dirs: 1}, floor: floorOf(n.attrs()), quota: noQuotas})
 	}
 	return n
 }
@@ -101,7 +103,9 @@ func (n inode) adopt(name string, child inode) {
 	_, p := n.seek(name)
 	child.above, child.named = n.slot, addName(&n.ns.names, name)
 	n.dir().children.insert(p, child.slot)
-	n.charge(child.usage())
+	if n.charge(child.usage()); child.isDir() {
+		n.lower(child.dir().floor)
+	}
 }
 
 // detach takes n out of its directory.
@@ -122,11 +126,13 @@ func (n inode) within(top inode) bool {
 	return n.exists()
 }
 
-// directories yields n, if it is one, and those below it. It does not recurse, because
-// renames can make a tree deeper than any stack, and it skips what holds only files.
-func (n inode) directories() iter.Seq[inode] {
+// doubtful yields the directories at and below n in which who may lack want. It does not
+// recurse, because renames can make a tree deeper than any stack, and it skips what holds
+// only files.
+func (n inode) doubtful(who trust.Caller, want Mode) iter.Seq[inode] {
+	sure := func(n inode) bool { return who.Super || !n.isDir() || n.dir().floor.assures(who, want) }
 	return func(yield func(inode) bool) {
-		if !n.isDir() || !yield(n) {
+		if sure(n) || !yield(n) {
 			return
 		}
 		for todo := []inode{n}; len(todo) > 0; {
@@ -135,7 +141,7 @@ func (n inode) directories() iter.Seq[inode] {
 				continue
 			}
 			for child := range dir.children() {
-				if !child.isDir() {
+				if sure(child) {
 					continue
 				}
 				if !yield(child) {

@@ -169,7 +169,7 @@ func (ns *Namespace) Loaded() error {
 	for _, dir := range slices.Backward(dirs) {
 		if dir.above != 0 {
 			above := dir.parent().dir()
-			above.usage = above.usage.plus(dir.usage())
+			above.usage, above.floor = above.usage.plus(dir.usage()), above.floor.and(dir.dir().floor)
 		}
 	}
 	return nil

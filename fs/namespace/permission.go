@@ -80,10 +80,10 @@ func (n inode) permitUnlink(who trust.Caller) error {
 
 // permitDelete decides whether who may remove n and all below it.
 func (n inode) permitDelete(who trust.Caller) error {
-	if err := n.permitUnlink(who); err != nil || who.Super {
+	if err := n.permitUnlink(who); err != nil {
 		return err
 	}
-	for dir := range n.directories() {
+	for dir := range n.doubtful(who, read|write|execute) {
 		if !dir.hasChildren() {
 			continue
 		}

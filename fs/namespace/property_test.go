@@ -206,7 +206,10 @@ func (d dice) command() Command {
 // excess is by how much each directory is over its quotas.
 func (ns *Namespace) excess() map[FileID][2]int64 {
 	over := map[FileID][2]int64{}
-	for dir := range ns.root.directories() {
+	for _, dir := range ns.all() {
+		if !dir.isDir() || !dir.within(ns.root) {
+			continue
+		}
 		var by [2]int64
 		u, q := dir.usage(), dir.dir().quota
 		if q.Names != NoQuota {

@@ -140,11 +140,9 @@ func (ns *Namespace) Summary(who trust.Caller, path string) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	if !who.Super {
-		for dir := range n.directories() {
-			if err := dir.permit(who, read|execute); err != nil {
-				return Summary{}, err
-			}
+	for dir := range n.doubtful(who, read|execute) {
+		if err := dir.permit(who, read|execute); err != nil {
+			return Summary{}, err
 		}
 	}
 	u, q := n.usage(), noQuotas
