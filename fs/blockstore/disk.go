@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/dustin/go-humanize"
@@ -31,6 +32,7 @@ type disk struct {
 	scratch  []byte
 
 	probing sync.Mutex
+	busy    atomic.Bool // since the last check
 }
 
 const maxReserve = 2 << 30
@@ -106,6 +108,12 @@ func (s *Store) examine(d *disk, err error) error {
 	if outOfSpace(err) {
 		return fault.NoSpace.Errorf("%s on the disk at %s", fault.NoSpace, d.Path)
 	}
+	s.try(d)
+	return err
+}
+
+// try takes a disk out of use unless a small synced write works.
+func (s *Store) try(d *disk) {
 	d.probing.Lock()
 	defer d.probing.Unlock()
 	if s.checkLabel(d) {
@@ -113,7 +121,6 @@ func (s *Store) examine(d *disk, err error) error {
 			s.fail(d, broken(d, cause))
 		}
 	}
-	return err
 }
 
 func outOfSpace(err error) bool {
@@ -131,12 +138,6 @@ func probe(dir string) error {
 
 func broken(d *disk, cause error) error {
 	return fmt.Errorf("the disk at %s has failed (%w)", d.Path, cause)
-}
-
-func (s *Store) checkLabels() {
-	for _, d := range s.working() {
-		s.checkLabel(d)
-	}
 }
 
 // checkLabel reports whether a disk is still the one that it was.

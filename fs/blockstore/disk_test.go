@@ -4,7 +4,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"bigc/consensus/fault"
 )
@@ -29,7 +31,7 @@ func TestAnUnmountedDiskIsNeverRefilled(t *testing.T) {
 	r := start(t, a, b)
 	r.fill(1, 60)
 	away := r.unmount(b)
-	r.checkLabels()
+	r.check(t.Context(), r.disks[1], checkEvery)
 	left := len(r.List(0, 100))
 	if u := r.Usage(); left == 0 || left == 60 || r.Failures() != 1 || !strings.Contains(u.Disks[1].Failure, "missing") || u.Used != u.Disks[0].Used {
 		t.Fatalf("%d replicas are left, and the usage is %+v", left, u)
@@ -60,6 +62,23 @@ func TestAnUnmountedDiskIsNeverRefilled(t *testing.T) {
 	if r.restart(); r.Failures() != 1 {
 		t.Fatal("one request formatted two disks")
 	}
+}
+
+func TestADiskThatHangsIsTakenOutOfUse(t *testing.T) {
+	r := start(t, t.TempDir(), t.TempDir())
+	r.fill(1, 60)
+	stuck := filepath.Join(r.disks[1].Path, "probe")
+	r.must(syscall.Mkfifo(stuck, 0o600)) // which blocks a writer until it has a reader
+	r.watch(t.Context(), r.disks[1], time.Millisecond)
+	r.fill(61, 80)
+	if u := r.Usage(); r.Failures() != 1 || !strings.Contains(u.Disks[1].Failure, "not answered") || u.Disks[1].Used != 0 {
+		t.Fatalf("the usage is %+v", u)
+	}
+	reader, err := os.Open(stuck)
+	r.must(err)
+	defer reader.Close()
+	r.disks[1].probing.Lock() // the probe has ended
+	defer r.disks[1].probing.Unlock()
 }
 
 func TestAWriteNoticesAFailedDisk(t *testing.T) {

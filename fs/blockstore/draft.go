@@ -57,6 +57,7 @@ func (c *Claim) Replace(sent transfer.Checksum) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
+	disk.use()
 	e := entry{Replica: c.replica, disk: disk.number, stage: empty}
 	return &Draft{store: c.store, entry: e, tail: &tail{checksum: sent}, sent: sent, hidden: true, Uncached: true}, nil
 }

@@ -47,11 +47,12 @@ func (s *Store) Read(r namespace.Replica) (*Reader, error) {
 	var reader *Reader
 	err := fs.ErrNotExist
 	if ok && e.Stamp >= r.Stamp {
+		s.disks[e.disk].use()
 		reader, err = s.open(e, t)
 	}
 	lock.RUnlock()
 	if ok && err != nil {
-		s.checkLabels()
+		s.checkLabel(s.disks[e.disk])
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.NotFound.Errorf("no replica of block %d with stamp %d", r.Block, r.Stamp)

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"time"
 
 	"github.com/google/btree"
 
@@ -101,19 +100,18 @@ func Open(c Config) (*Store, error) {
 	return s, nil
 }
 
-const checkEvery = 5 * time.Second
-
 // Run frees the space of deleted replicas and watches the disks, until ctx ends.
 func (s *Store) Run(ctx context.Context) {
-	check := time.NewTicker(checkEvery)
-	defer check.Stop()
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	for _, d := range s.disks {
+		watchers.Go(func() { s.watch(ctx, d, checkEvery) })
+	}
 	for {
 		select {
 		case <-s.littered:
 			peer.Pause(ctx, compactPause)
 			s.compact(ctx)
-		case <-check.C:
-			s.checkLabels()
 		case <-ctx.Done():
 			s.closePacks()
 			return
