@@ -19,7 +19,7 @@ type Rehearsal struct {
 	node   peer.ID
 	random *rand.Rand
 	// The blocks that cannot leave, by the reason.
-	tooFew, noRoom, unreadable Load
+	tooFew, noRoom, noRack, unreadable Load
 }
 
 // Rehearse begins a rehearsal. Nodes that are down are expected back, and lost ones not.
@@ -55,6 +55,17 @@ func (r *Rehearsal) Place(b namespace.Block) {
 	}
 	lacking := max(0, h.enough-h.present)
 	chosen := c.Choose(Request{Add: lacking, Have: b.Nodes, Except: except}, r.random)
+	// A draining node keeps its replica until the others are in two racks.
+	moved := b
+	moved.Nodes = slices.Concat(b.Nodes, chosen)
+	after := c.Assess(moved)
+	if after.Misplaced {
+		for _, id := range c.Choose(Request{Add: 1, Have: moved.Nodes, Except: except}, r.random) {
+			if c.member(id).Rack != after.rack {
+				chosen, after.Misplaced = append(chosen, id), false
+			}
+		}
+	}
 	for _, id := range chosen {
 		c.member(id).Free -= b.Length
 	}
@@ -68,6 +79,8 @@ func (r *Rehearsal) Place(b namespace.Block) {
 		stuck = &r.tooFew
 	case len(chosen) < lacking:
 		stuck = &r.noRoom
+	case after.Misplaced:
+		stuck = &r.noRack
 	default:
 		return
 	}
@@ -85,6 +98,8 @@ func (r *Rehearsal) Obstacle() error {
 		return fault.Conflict.Errorf("too few nodes would remain for the replication of %s: join a node, or lower it with `bigc fs setrep`", blocks(r.tooFew))
 	case r.noRoom.Blocks > 0:
 		return fault.NoSpace.Errorf("the other nodes have no room for %s: delete files, or join a node", blocks(r.noRoom))
+	case r.noRack.Blocks > 0:
+		return fault.NoSpace.Errorf("no second rack has room for %s: delete files, or join a node in another rack", blocks(r.noRack))
 	case r.unreadable.Blocks > 0:
 		return fault.Conflict.Errorf("only lost nodes have %s: start them, or delete the files that `bigc fs fsck` names", blocks(r.unreadable))
 	}

@@ -135,6 +135,7 @@ func TestDispensable(t *testing.T) {
 
 func TestRehearsal(t *testing.T) {
 	nodes := []peer.Node{{ID: 1, Alive: true}, {ID: 2, Alive: true}, {ID: 3, Alive: true}, {ID: 4}, {ID: 5, Lost: true}}
+	racked := []peer.Node{{ID: 1, Rack: "b"}, {ID: 2, Rack: "a"}, {ID: 3, Rack: "a"}, {ID: 4, Rack: "b"}}
 	for name, test := range map[string]struct {
 		nodes       []peer.Node
 		replication int
@@ -144,6 +145,9 @@ func TestRehearsal(t *testing.T) {
 	}{
 		"room on a node that is down":        {nodes, 3, ids{1, 2, 3}, 100, nil},
 		"room only where the blocks are":     {nodes, 3, ids{1, 2, 3}, 99, fault.NoSpace},
+		"room in the other rack":             {racked, 2, ids{1, 2}, 100, nil},
+		"room in one rack only":              {racked, 2, ids{1, 2}, 99, fault.NoSpace},
+		"enough replicas, in one rack":       {racked, 2, ids{1, 2, 3}, 99, fault.NoSpace},
 		"too few nodes":                      {nodes[:3], 3, ids{1, 2, 3}, 100, fault.Conflict},
 		"few replicas":                       {nodes[:3], 2, ids{1, 2}, 0, nil},
 		"more replicas than there are nodes": {nodes[:4], 10, ids{1, 2, 3, 4}, 0, nil},
