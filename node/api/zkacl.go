@@ -1,13 +1,16 @@
 package api
 
 import (
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"bigc/consensus/fault"
 	"bigc/consensus/znode"
 )
 
-// ZKGrant is one entry of an ACL. Its text is zkCli's, scheme:id:perms.
+// ZKGrant is one entry of an ACL. Its text is zkCli's, scheme:id:perms. An id that is
+// not UTF-8, which JSON would mangle, is quoted as in Go, and so is one that starts with a quote.
 type ZKGrant znode.Grant
 
 // ZKGrants is an ACL.
@@ -18,6 +21,9 @@ const permLetters = "cdrwa"
 var permBits = [len(permLetters)]znode.Perms{znode.CreateChild, znode.DeleteChild, znode.Read, znode.Write, znode.Admin}
 
 func (g ZKGrant) String() string {
+	if !utf8.ValidString(g.ID) || strings.HasPrefix(g.ID, `"`) {
+		g.ID = strconv.Quote(g.ID)
+	}
 	text := []byte(g.Scheme + ":" + g.ID + ":")
 	for i, bit := range permBits {
 		if g.Perms&bit != 0 {
@@ -39,6 +45,9 @@ func (g *ZKGrant) UnmarshalText(text []byte) error {
 		return fault.Invalid.Errorf("write each entry of an ACL as scheme:id:perms, with perms from the letters %s, as in world:anyone:r", permLetters)
 	}
 	*g = ZKGrant{Scheme: scheme, ID: rest[:cut]}
+	if id, err := strconv.Unquote(g.ID); err == nil && g.ID[0] == '"' {
+		g.ID = id
+	}
 	for _, letter := range rest[cut+1:] {
 		g.Perms |= permBits[strings.IndexRune(permLetters, letter)]
 	}

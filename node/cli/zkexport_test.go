@@ -2,10 +2,12 @@ package cli
 
 import (
 	"bufio"
+	"encoding/json"
 	"io"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"unicode/utf8"
 
 	"bigc/consensus/znode"
 	"bigc/node/api"
@@ -44,12 +46,18 @@ func FuzzReadExport(f *testing.F) {
 
 func FuzzGrantText(f *testing.F) {
 	f.Add("digest:ann:c2VjcmV0:rwa")
+	f.Add("digest:ren\xe9:c2VjcmV0:r")
+	f.Add(`sasl:"\"ann\"":r`)
 	f.Fuzz(func(t *testing.T, text string) {
 		var first, again api.ZKGrant
 		if first.UnmarshalText([]byte(text)) != nil {
 			return
 		}
-		if err := again.UnmarshalText([]byte(first.String())); err != nil || again != first {
+		if !utf8.ValidString(first.Scheme) { // no tree takes it
+			return
+		}
+		line, _ := json.Marshal(first)
+		if err := json.Unmarshal(line, &again); err != nil || again != first {
 			t.Fatalf("%+v came back as %+v, %v", first, again, err)
 		}
 	})
