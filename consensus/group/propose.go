@@ -17,6 +17,11 @@ const (
 	fullBatch  = 256 << 10
 	maxPending = 32 << 20 // bytes; beyond it Submit waits
 
+	// With fewer commands under way than a crowd, none waits for the others. A batch
+	// of ample commands has too little to gain by it.
+	crowd, ample = 4, 32
+	maxLinger    = 2 * time.Millisecond
+
 	// A batch that has not come back is sent again, less often each time.
 	firstResendTicks = 10
 	lastResendTicks  = 80
@@ -37,16 +42,28 @@ type proposer struct {
 	waited   int      // ticks without progress
 	patience int
 	stopped  error
+
+	// expected is how many commands the open batch waits for, until linger fires.
+	expected int
+	linger   *time.Timer
 }
 
 type batch struct {
 	seq  uint64
+	left time.Time
 	data []byte
 	done []func(any, error)
 }
 
 func (p *proposer) init(id peer.ID, boot uint64) {
 	p.wake, p.next, p.patience = newBell(), stamp{Origin: id, Boot: boot, Seq: 1}, firstResendTicks
+	p.linger = time.AfterFunc(maxLinger, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.expected = 0; p.due() {
+			p.wake.ring()
+		}
+	})
 }
 
 // Submit proposes a command from a replica. Commands of one node apply in order of
@@ -101,14 +118,32 @@ func (p *proposer) add(ctx context.Context, c command, done func(any, error)) er
 	return nil
 }
 
-// due reports whether the open batch should leave. There is no timer: a lone command leaves
-// at once. But each batch costs every voter a sync, so one overlaps the last only if it is as large.
+// due reports whether the open batch should leave. A lone command leaves at once. But each
+// batch costs every voter a sync, so one overlaps the last only if it is as large.
 func (p *proposer) due() bool {
-	return p.open != nil && (len(p.sealed) == 0 || len(p.sealed) == 1 && len(p.open.done) >= len(p.sealed[0].done))
+	return p.open != nil && len(p.open.done) >= p.expected &&
+		(len(p.sealed) == 0 || len(p.sealed) == 1 && len(p.open.done) >= len(p.sealed[0].done))
+}
+
+// expect gives the callers of a finished batch as long as it took to come back with their
+// next commands. A crowd would otherwise break up into many small batches.
+func (p *proposer) expect(finished *batch) {
+	callers := len(finished.done)
+	if p.open != nil {
+		callers += len(p.open.done)
+	}
+	for _, b := range p.sealed {
+		callers += len(b.done)
+	}
+	if p.expected = 0; callers >= crowd {
+		p.expected = min(callers*3/4, ample)
+		p.linger.Reset(min(time.Since(finished.left), maxLinger))
+	}
 }
 
 func (p *proposer) seal() {
-	putBatchHeader(p.open.data, p.next, time.Now())
+	p.open.left = time.Now()
+	putBatchHeader(p.open.data, p.next, p.open.left)
 	p.open.seq = p.next.Seq
 	p.next.Seq++
 	p.lastSize = min(len(p.open.data), fullBatch)
@@ -149,7 +184,7 @@ func (p *proposer) finish(seq uint64) *batch {
 	p.sent, p.pending = max(p.sent-1, 0), p.pending-len(b.data)
 	p.waited, p.patience = 0, firstResendTicks
 	p.room.fire()
-	if p.due() {
+	if p.expect(b); p.due() {
 		p.wake.ring()
 	}
 	return b
