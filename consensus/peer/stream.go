@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -62,7 +63,7 @@ func (s stream) Close() error { return s.raw.Close() }
 
 // limit can fail only on a connection that is closed, which its next use reports.
 func (s stream) limit(unacknowledged time.Duration) {
-	if raw, err := s.raw.Conn.(*net.TCPConn).SyscallConn(); err == nil {
+	if raw, err := s.raw.Conn.(syscall.Conn).SyscallConn(); err == nil {
 		_ = limitUnacknowledged(raw, unacknowledged)
 	}
 }

@@ -103,7 +103,7 @@ func (t *Transport) Serve(ctx context.Context, l net.Listener) error {
 		return c, nil
 	}
 	return Accept(ctx, l, func(ctx context.Context, conn net.Conn) {
-		raw := &corked{Conn: conn}
+		raw := &corked{Conn: Direct(conn)}
 		t.greet(ctx, stream{tls.Server(raw, config), raw})
 	})
 }
@@ -203,7 +203,7 @@ func (t *Transport) dial(ctx context.Context, node Node, service string, unackno
 	if err != nil {
 		return nil, unreachable(node, err)
 	}
-	raw := &corked{Conn: conn}
+	raw := &corked{Conn: Direct(conn)}
 	s := stream{tls.Client(raw, config), raw}
 	if err := s.HandshakeContext(ctx); err != nil {
 		s.Close()

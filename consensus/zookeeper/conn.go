@@ -13,6 +13,7 @@ import (
 
 	"bigc/consensus/coordinator"
 	"bigc/consensus/fault"
+	"bigc/consensus/peer"
 	"bigc/consensus/sasl"
 	"bigc/consensus/znode"
 )
@@ -57,6 +58,7 @@ type conn struct {
 func (s *Server) serve(ctx context.Context, socket net.Conn, from origin, share *share, relayed bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	socket = peer.Direct(socket)
 	c := &conn{server: s, from: from, share: share, began: time.Now(), out: newOutbox(share, cancel), cancel: cancel}
 	c.moved.L, c.written = &c.mu, c.onWritten
 	_ = socket.SetDeadline(time.Now().Add(greetingTimeout))

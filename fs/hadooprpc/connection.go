@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"bigc/consensus/peer"
 	"bigc/consensus/trust"
 )
 
@@ -35,6 +36,7 @@ var exchanges = sync.Pool{New: func() any { return newExchange() }}
 type connection struct {
 	*Server
 	conn    net.Conn
+	direct  net.Conn
 	session Session
 	hangUp  context.CancelFunc
 
@@ -52,7 +54,8 @@ type connection struct {
 }
 
 func newConnection(s *Server, conn net.Conn, hangUp context.CancelFunc) *connection {
-	c := &connection{Server: s, conn: conn, hangUp: hangUp, in: bufio.NewReader(conn)}
+	c := &connection{Server: s, conn: conn, hangUp: hangUp, direct: peer.Direct(conn)}
+	c.in = bufio.NewReader(c.direct)
 	c.session.From = trust.SocketOf(conn).Client.Addr()
 	c.drained.L = &c.writing
 	return c
@@ -179,7 +182,7 @@ func (c *connection) send(x *exchange, e *exception) {
 		c.unsent = c.spare[:0]
 		c.drained.Broadcast()
 		c.writing.Unlock()
-		if _, err := c.conn.Write(out); err != nil {
+		if _, err := c.direct.Write(out); err != nil {
 			c.conn.Close() // which the reader notices
 		}
 		c.writing.Lock()

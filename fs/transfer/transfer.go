@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"bigc/consensus/fault"
+	"bigc/consensus/peer"
 	"bigc/fs/proto"
 )
 
@@ -40,6 +41,7 @@ type Conn struct {
 
 // NewConn speaks the protocol on socket until ctx ends or it is closed.
 func NewConn(ctx context.Context, socket net.Conn) *Conn {
+	socket = peer.Direct(socket)
 	c := &Conn{socket: socket, in: bufio.NewReader(socket)}
 	c.bind(ctx)
 	return c
