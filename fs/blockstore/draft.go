@@ -3,6 +3,8 @@ package blockstore
 import (
 	"errors"
 
+	"golang.org/x/sync/errgroup"
+
 	"bigc/consensus/fault"
 	"bigc/fs/transfer"
 )
@@ -28,7 +30,8 @@ type Draft struct {
 	// file's present name has.
 	vouched, named bool
 	// flushed is the length at which writing back to disk was last started.
-	flushed int64
+	flushed  int64
+	flushing errgroup.Group
 }
 
 // flushEvery bounds what the sync at the end of a block has left to do, so that
@@ -145,13 +148,25 @@ func (d *Draft) add(p *transfer.Packet) error {
 	if err := d.store.checkRoom(d.store.disks[d.entry.disk]); err != nil {
 		return err
 	}
-	_, written, _ := f.locate(d.flushed)
-	d.flushed = f.length
-	err := writeBack(f.os)
-	if d.Uncached {
-		dropCache(f.os, written)
+	return d.strand(d.flush())
+}
+
+// flush starts a round of writing back, in the background: a writer with few packets
+// under way would stand still whenever any node of its pipeline did this.
+func (d *Draft) flush() error {
+	if err := d.flushing.Wait(); err != nil {
+		return err
 	}
-	return d.strand(err)
+	_, written, _ := d.file.locate(d.flushed)
+	d.flushed = d.file.length
+	d.flushing.Go(func() error {
+		err := writeBack(d.file.os)
+		if d.Uncached {
+			dropCache(d.file.os, written)
+		}
+		return err
+	})
+	return nil
 }
 
 func (d *Draft) pack(p *transfer.Packet) error {
@@ -200,6 +215,9 @@ func (d *Draft) syncData() error {
 		return nil
 	}
 	if d.vouched = true; d.file != nil {
+		if err := d.flushing.Wait(); err != nil {
+			return d.strand(err)
+		}
 		return d.strand(d.file.sync())
 	}
 	return d.strand(d.receipt.sync())
@@ -244,6 +262,9 @@ func (d *Draft) finish() error {
 // Close ends the writing. A replica of a pipeline stays as it is, and a copy that
 // is not finished is thrown away.
 func (d *Draft) Close() {
+	if err := d.flushing.Wait(); err != nil && d.entry.stage != stranded {
+		d.store.Log.Warn("could not write a replica to disk", "block", d.entry.Block, "error", d.strand(err))
+	}
 	if d.file != nil {
 		d.file.close()
 	}
