@@ -19,6 +19,9 @@ const (
 	drainStep = 1024
 	// Less log than this is not worth a checkpoint of its own.
 	leastTrim = 1 << 20
+	// A load that keeps rewriting the same records may have this many times the log
+	// between two checkpoints, which then cost it that much less.
+	maxStretch = 4
 )
 
 // checkpoint is the records that changed up to head.
@@ -36,7 +39,7 @@ type checkpoint struct {
 // the state at the applied index.
 type draft struct {
 	logBytes int // applied since the last checkpoint
-	early    int // how much sooner than CheckpointBytes the next is due
+	early    int // how much sooner than CheckpointBytes the next is due; negative for later
 	wanted   bool
 	blocked  bool
 	writing  bool // the last one is still on its way to disk
@@ -78,10 +81,24 @@ func (g *Group) drain() error {
 		return nil
 	}
 	r.ledger.drain(put)
+	due := d.nextAfter(g.CheckpointBytes)
 	g.checkpoints.push(checkpoint{g.store.generation, r.head, d.records})
 	// The head start differs on each replica, so they do not all write at once.
-	*d = draft{writing: true, early: rand.N(g.CheckpointBytes/4 + 1)}
+	*d = draft{writing: true, early: g.CheckpointBytes - due + rand.N(due/4+1)}
 	return nil
+}
+
+// nextAfter returns how much log should pass before the next checkpoint. New records
+// have to be written whenever that is, so they are no reason to hold more log in memory.
+func (d *draft) nextAfter(least int) int {
+	size := 0
+	for _, value := range d.records {
+		size += len(value)
+	}
+	if size > d.logBytes*3/4 {
+		return least
+	}
+	return min(max(8*size, least), maxStretch*least)
 }
 
 func (g *Group) writeCheckpoints(checkpoints []checkpoint) error {
