@@ -135,7 +135,7 @@ func (p *proposer) expect(finished *batch) {
 	for _, b := range p.sealed {
 		callers += len(b.done)
 	}
-	if p.expected = 0; callers >= crowd {
+	if p.expected = 0; callers >= crowd && len(finished.done) < ample {
 		p.expected = min(callers*3/4, ample)
 		p.linger.Reset(min(time.Since(finished.left), maxLinger))
 	}
