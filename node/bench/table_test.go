@@ -57,7 +57,7 @@ func (c *table) print() {
 				fmt.Printf(" %13s", "")
 			}
 		}
-		if theirs, ours := c.values[row][c.systems[0]], c.values[row]["bigc"]; theirs > 0 && ours > 0 {
+		if theirs, ours := c.values[row][c.systems[0]], c.values[row]["bigc"]; theirs > 0 && ours > 0 && c.systems[0] != "bigc" {
 			if strings.HasSuffix(row[1], "/s") {
 				theirs, ours = ours, theirs
 			}
