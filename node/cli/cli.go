@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -112,9 +113,10 @@ func (r Report) Print(env *Env, v any, text func(w io.Writer)) error {
 		out.SetEscapeHTML(false)
 		return out.Encode(v)
 	}
-	w := tabwriter.NewWriter(env.Stdout, 0, 0, 2, ' ', 0)
+	out := bufio.NewWriter(env.Stdout) // a tabwriter writes each cell by itself
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	text(w)
-	return w.Flush()
+	return cmp.Or(w.Flush(), out.Flush())
 }
 
 // inertJSON escapes the control characters that JSON allows and a terminal acts on.
