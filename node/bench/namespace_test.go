@@ -36,14 +36,19 @@ func TestNamespace(t *testing.T) {
 		}
 		return most
 	}
+	failOver := func(when string) {
+		dying, electing := killNameNode(t, c)
+		report(when, "ms for a process to end", millis(dying))
+		report(when, "ms from then to a write", millis(electing))
+	}
 
-	report("empty", "ms to fail over", millis(failOver(t, c)))
+	failOver("empty")
 	empty, began := resident(), time.Now()
 	fill(t, c)
 	perFile := func() float64 { return (resident() - empty) * 1e6 / float64(*manyFiles) }
 	report("filling", "files/s", float64(*manyFiles)/time.Since(began).Seconds())
 	report("full", "resident bytes a file", perFile())
-	report("full", "ms to fail over", millis(failOver(t, c)))
+	failOver("full")
 
 	for _, n := range c.Nodes {
 		n.Kill()
@@ -111,18 +116,20 @@ func touch(ctx context.Context, client *api.Client) error {
 	return err
 }
 
-// failOver returns the time from kill -9 of the NameNode to the next write, and brings the node back.
-func failOver(t *testing.T, c *e2e.Cluster) time.Duration {
+// killNameNode times kill -9 and the next write, and brings the node back. The kernel frees
+// a process's memory before it closes the connections by which the others notice.
+func killNameNode(t *testing.T, c *e2e.Cluster) (dying, electing time.Duration) {
 	leader := c.Holder("namenode")
 	client := c.Other(leader).Client()
 	e2e.Check(t, touch(t.Context(), client))
 	began := time.Now()
 	leader.Kill()
+	dying = time.Since(began)
 	e2e.Check(t, touch(t.Context(), client))
-	took := time.Since(began)
+	electing = time.Since(began) - dying
 	leader.Start()
 	c.WaitHealthy()
-	return took
+	return dying, electing
 }
 
 // beside times work, and the slowest of another client's writes until a while after it.
