@@ -48,7 +48,7 @@ lint: $(GOLANGCI) $(VENV)/installed
 	$(VENV)/bin/ruff check --cache-dir .cache/ruff .
 	$(VENV)/bin/ruff format --cache-dir .cache/ruff --check .
 
-# Stock clients against the real binary. Needs Python 3, Java and Maven.
+# Stock clients against the real binary. Needs root, Python 3.15, Java 25, Maven 3.10 and rclone.
 interop: $(VENV)/installed $(ALL_JARS)
 	go test -count=1 -tags interop -run Interop -timeout 20m -v ./node/e2e/... ./fs/datanode ./consensus/zookeeper
 
