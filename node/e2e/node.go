@@ -108,7 +108,10 @@ func (n *Node) Freeze() {
 
 // Thaw lets a frozen process go on.
 func (n *Node) Thaw() {
-	Check(n.t, n.cmd.Process.Signal(syscall.SIGCONT))
+	if err := n.cmd.Process.Signal(syscall.SIGCONT); err != nil {
+		<-n.exited
+		n.t.Fatalf("%s ended while it was frozen: %v", n.Addr, n.cmd.ProcessState)
+	}
 	n.frozen = false
 }
 

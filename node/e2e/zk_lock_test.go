@@ -107,6 +107,18 @@ func TestZKLockStopsItsCommandFirst(t *testing.T) {
 	}
 }
 
+// The kernel hangs up on the stopped processes of a job at the moment that it becomes orphaned.
+func TestZKLockLeavesTheRestOfACronJobAlone(t *testing.T) {
+	t.Parallel()
+	lock := e2e.Start(t, 1).Any().Command("zk", "lock", "/a", "--", "true")
+	job := exec.CommandContext(t.Context(), "sh", "-c",
+		`sleep 600 & kill -STOP $!; "$@"; kill -TERM $!; kill -CONT $!; wait $!; echo $?`, "sh", lock.Path)
+	job.Args, job.Env, job.SysProcAttr = append(job.Args, lock.Args[1:]...), lock.Env, &syscall.SysProcAttr{Setsid: true}
+	if r := e2e.Capture(t, job); r.Stdout != "143\n" {
+		t.Errorf("the stopped process did not live to see SIGTERM: %+v", r)
+	}
+}
+
 // A shell that execs the lock command leaves it children that are none of its business.
 func TestZKLockSparesTheChildrenThatItInherits(t *testing.T) {
 	t.Parallel()

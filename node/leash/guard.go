@@ -73,6 +73,8 @@ func readOrders(from *os.File) <-chan order {
 
 // startCommand leaves the command in the holder's process group, where the terminal is
 // its own, and takes the guard out of it, so that a signal to the whole job spares the guard.
+// It leaves the session too. A parent in another group of it would tie an orphaned job, such
+// as cron's, to the session, and the kernel would hang up on the job's stopped processes when the tie ended.
 func startCommand(args []string) (*os.Process, error) {
 	if err := adoptOrphans(); err != nil {
 		return nil, err
@@ -82,13 +84,14 @@ func startCommand(args []string) (*os.Process, error) {
 			signal.Notify(make(chan os.Signal, 1), s)
 		}
 	}
-	job := syscall.Getpgrp()
-	if err := syscall.Setpgid(0, 0); err != nil {
-		return nil, fmt.Errorf("leave the process group: %w", err)
-	}
 	runtime.LockOSThread() // the command dies with the thread that starts it
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdin, os.Stdout, os.Stderr, inJob(job)
-	err := cmd.Start()
-	return cmd.Process, err
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdin, os.Stdout, os.Stderr, diesWithGuard()
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	if _, err := syscall.Setsid(); err != nil {
+		return nil, fmt.Errorf("leave the session: %w", err)
+	}
+	return cmd.Process, nil
 }

@@ -12,4 +12,4 @@ func adoptOrphans() error {
 	return fault.Unsupported.Errorf("only Linux lets bigc keep hold of all that a command starts: run this on a Linux host")
 }
 
-func inJob(int) *syscall.SysProcAttr { return nil }
+func diesWithGuard() *syscall.SysProcAttr { return nil }
