@@ -146,7 +146,7 @@ func TestFilesFollowTheNodes(t *testing.T) {
 		for _, n := range c.Nodes {
 			count += len(replicaFiles(n))
 		}
-		return count == 6*3+1
+		return count == 6*3 // the single small block lies in a pack
 	})
 	files.verify(t, door)
 }
