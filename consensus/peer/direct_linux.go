@@ -38,11 +38,15 @@ func (d *direct) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (d *direct) Write(p []byte) (written int, err error) {
-	for n := 0; written < len(p) && err == nil; written += n {
-		n, err = d.move(d.raw.Write, syscall.SYS_WRITE, "write", p[written:])
+func (d *direct) Write(p []byte) (written int, _ error) {
+	for written < len(p) {
+		n, err := d.move(d.raw.Write, syscall.SYS_WRITE, "write", p[written:])
+		if err != nil {
+			return written, err
+		}
+		written += n
 	}
-	return written, err
+	return written, nil
 }
 
 func (d *direct) move(when func(func(fd uintptr) bool) error, call uintptr, op string, p []byte) (int, error) {

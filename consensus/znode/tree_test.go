@@ -87,10 +87,10 @@ func dump(t *Tree) string {
 	var b strings.Builder
 	fmt.Fprintln(&b, t.Zxid(), t.Census(), t.logins, t.perishing.Len())
 	operator := &Identity{Rank: Operator}
-	for path := range t.Subtree(operator, "/") {
+	for path, err := range t.Subtree(operator, "/") {
 		e, _ := t.Read(operator, path)
 		grants, stat, _ := t.ACL(operator, path)
-		fmt.Fprintf(&b, "%s %#v %v %v", path, e.Data(), grants, stat)
+		fmt.Fprintf(&b, "%s %v %#v %v %v", path, err, e.Data(), grants, stat)
 		fmt.Fprintln(&b, "", e.Mode(), e.TTL(), e.Descendants(), e.node.extras().due)
 	}
 	return b.String()

@@ -205,7 +205,7 @@ func TestCallsOverlapUpToTheBound(t *testing.T) {
 		})
 		calls := hello("")
 		for id := range int32(3 * maxCalls) {
-			calls = append(calls, request(id, "wait", string(rune(id)))...)
+			calls = append(calls, request(id, "wait", string(id))...)
 		}
 		c.send(calls)
 		if synctest.Wait(); begun.Load() != maxCalls {

@@ -249,7 +249,7 @@ func TestRandomHistories(t *testing.T) {
 					disk.Restore(t, restarting)
 				}
 				other, otherErr := restarting.Apply(at, state.Encode(c))
-				if fmt.Sprint(state.Encode(result), err) != fmt.Sprint(state.Encode(other), otherErr) || restarting.dump() != after {
+				if fmt.Sprintf("%x %v", state.Encode(result), err) != fmt.Sprintf("%x %v", state.Encode(other), otherErr) || restarting.dump() != after {
 					t.Fatalf("step %d: the replicas differ:\n%v\n%s\n%v\n%s", step, err, after, otherErr, restarting.dump())
 				}
 			}

@@ -42,7 +42,7 @@ func Start(t testing.TB, n int, options ...string) []*Server {
 	common.WriteString("tickTime=2000\ninitLimit=10\nsyncLimit=5\nadmin.enableServer=false\n4lw.commands.whitelist=isro,srvr,envi,ruok\nclientPort=2181\n")
 	common.WriteString("maxClientCnxns=0\nclientPortListenBacklog=4096\n")
 	for id := 1; id <= n && n > 1; id++ {
-		common.WriteString(fmt.Sprintf("server.%d=%s%[1]d:2888:3888\n", id, subnet))
+		fmt.Fprintf(&common, "server.%d=%s%[1]d:2888:3888\n", id, subnet)
 	}
 	var servers []*Server
 	for id := 1; id <= n; id++ {
