@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -23,6 +24,9 @@ import (
 // fileServers are the addresses of a file system. Clients take them in turn.
 type fileServers struct{ rpc, web []string }
 
+// A client is given one address, as it is for HDFS. bigc's is most often not the NameNode's.
+var through = flag.String("through", "other", "which of bigc's nodes clients call: the namenode, one other, or all")
+
 var fileSystems = []struct {
 	name  string
 	warm  int // rounds of each workload before the one that counts
@@ -33,7 +37,9 @@ var fileSystems = []struct {
 	// One disk has the edits, and replicas are not synced.
 	{"hdfs-default", 2, func(t *testing.T) fileServers { return startHDFS(t, 0) }},
 	{"bigc", 0, func(t *testing.T) (s fileServers) {
-		for _, n := range e2e.Start(t, 3, "--lost-after=1m").Nodes {
+		c := e2e.Start(t, 3, "--lost-after=1m")
+		nameNode := c.Holder("namenode")
+		for _, n := range map[string][]*e2e.Node{"other": {c.Other(nameNode)}, "namenode": {nameNode}, "all": c.Nodes}[*through] {
 			s.rpc, s.web = append(s.rpc, n.Addr+":8020"), append(s.web, n.Addr+":9870")
 		}
 		return s
