@@ -50,5 +50,8 @@ func (*Completion) Help() string {
 
 // Run implements the command.
 func (*Completion) Run(parsed *kong.Context) error {
-	return new(kongplete.InstallCompletions).BeforeApply(parsed)
+	if err := new(kongplete.InstallCompletions).BeforeApply(parsed); err != nil {
+		return fmt.Errorf("%w: for bash, put `complete -C bigc bigc` in ~/.bashrc", err)
+	}
+	return nil
 }

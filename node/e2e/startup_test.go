@@ -127,9 +127,15 @@ func TestDevDataIsTemporaryUnlessItHasADirectory(t *testing.T) {
 
 func TestCompletionKnowsTheCommands(t *testing.T) {
 	t.Parallel()
-	setUp, complete := Command(t, "completion"), Command(t)
-	setUp.Env, complete.Env = append(setUp.Env, "SHELL=/bin/bash"), append(complete.Env, "COMP_LINE=bigc token cr")
-	if got := Capture(t, setUp).Stdout + Capture(t, complete).Stdout; got != "complete -C "+Binary(t)+" bigc\ncreate\n" {
+	complete := Command(t)
+	complete.Env = append(complete.Env, "COMP_LINE=bigc token cr")
+	if got := Capture(t, complete).Stdout; got != "create\n" {
 		t.Errorf("got %q", got)
+	}
+	// The lines depend on the login shell of whoever runs this, which may have no completion.
+	if r := Capture(t, Command(t, "completion")); r.Status != 0 {
+		WantRefusal(t, r, "complete -C bigc bigc")
+	} else if !strings.Contains(r.Stdout, Binary(t)) {
+		t.Errorf("got %q", r.Stdout)
 	}
 }
