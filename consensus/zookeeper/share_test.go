@@ -84,5 +84,8 @@ func TestWatchesOfOneSourceShareABound(t *testing.T) {
 	lodgers[0].do(another, fault.TooLarge)
 	c.session(0).do(another, nil)
 	lodgers[1].do(call{op: opCloseSession}, nil)
-	lodgers[0].do(another, nil)
+	grouptest.Eventually(t, "the watches end with the connection, just after that reply", func() bool {
+		lodgers[0].write(lodgers[0].encode(another))
+		return lodgers[0].reply().code == codeOK
+	})
 }
