@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"bigc/consensus/fault"
@@ -116,6 +117,20 @@ func FuzzMessage(f *testing.F) {
 			t.Errorf("node 1 took %v from node 2", m)
 		}
 	})
+}
+
+func TestLogOpensOnceAForkedChildLetsGoOfIt(t *testing.T) {
+	dir := t.TempDir()
+	s, _, _ := openTestStore(t, dir)
+	s.close()
+	segments, err := filepath.Glob(filepath.Join(s.path(), logDir, "*.wal"))
+	must(t, err)
+	held, err := fileutil.LockFile(segments[0], os.O_RDWR, 0)
+	must(t, err)
+	time.AfterFunc(100*time.Millisecond, func() { held.Close() })
+	if s, _, _ = openTestStore(t, dir); s.wal == nil {
+		t.Fatal("the log is not open")
+	}
 }
 
 func openTestStore(t testing.TB, dir string) (*store, *pb.HardState, []*pb.Entry) {

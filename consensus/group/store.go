@@ -14,7 +14,9 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
+	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -159,7 +161,7 @@ func (s *store) install(staged string, h head, hard *pb.HardState) error {
 func (s *store) openLog(h head) (*pb.HardState, []*pb.Entry, error) {
 	dir := filepath.Join(s.path(), logDir)
 	read := func() (hard *pb.HardState, entries []*pb.Entry, err error) {
-		if s.wal, err = wal.Open(zap.NewNop(), dir, h.marker()); err != nil {
+		if s.wal, err = openWAL(dir, h.marker()); err != nil {
 			return nil, nil, err
 		}
 		if _, hard, entries, err = s.wal.ReadAll(); err != nil {
@@ -180,7 +182,7 @@ func (s *store) openLog(h head) (*pb.HardState, []*pb.Entry, error) {
 			hard, entries, err = read()
 		}
 	}
-	if _, fromDisk := errors.AsType[*os.PathError](err); fromDisk {
+	if _, fromDisk := errors.AsType[*os.PathError](err); fromDisk || errors.Is(err, fileutil.ErrLocked) {
 		return nil, nil, err
 	} else if err != nil {
 		return nil, nil, damaged(dir, err)
@@ -199,6 +201,17 @@ func (s *store) openLog(h head) (*pb.HardState, []*pb.Entry, error) {
 	hard.Commit = new(max(hard.GetCommit(), h.Index))
 	// A reopened log forgets the vote, and would leave it out of its next segment.
 	return hard, entries, s.save(hard, nil)
+}
+
+// openWAL waits for the log's locks. A child that was forked while the log was last
+// open shares them, until it has started its own program.
+func openWAL(dir string, after *walpb.Snapshot) (*wal.WAL, error) {
+	for end := time.Now().Add(5 * time.Second); ; time.Sleep(5 * time.Millisecond) {
+		w, err := wal.Open(zap.NewNop(), dir, after)
+		if !errors.Is(err, fileutil.ErrLocked) || time.Now().After(end) {
+			return w, err
+		}
+	}
 }
 
 // save appends to the log, and syncs it unless only the commit index changed.
