@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/riywo/loginshell"
+
 	"bigc/node/api"
 )
 
@@ -132,10 +134,16 @@ func TestCompletionKnowsTheCommands(t *testing.T) {
 	if got := Capture(t, complete).Stdout; got != "create\n" {
 		t.Errorf("got %q", got)
 	}
-	// The lines depend on the login shell of whoever runs this, which may have no completion.
-	if r := Capture(t, Command(t, "completion")); r.Status != 0 {
+	// The lines depend on the login shell of whoever runs this.
+	shell, _ := loginshell.Shell() // without one, the command must refuse
+	switch r := Capture(t, Command(t, "completion")); filepath.Base(shell) {
+	case "bash":
+		wantResult(t, r, Result{Stdout: "complete -C " + Binary(t) + " bigc\n"})
+	case "zsh", "fish":
+		if r.Status != 0 || !strings.Contains(r.Stdout, Binary(t)) {
+			t.Errorf("got %+v", r)
+		}
+	default:
 		WantRefusal(t, r, "complete -C bigc bigc")
-	} else if !strings.Contains(r.Stdout, Binary(t)) {
-		t.Errorf("got %q", r.Stdout)
 	}
 }
